@@ -1,0 +1,3 @@
+from alsolike.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Histories in, arrays out, and the scorer for those arrays."""

@@ -1,0 +1,1 @@
+"""Correlated cross-occurrence: each item is linked to the events that best predict it."""

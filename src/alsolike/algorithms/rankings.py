@@ -1,0 +1,46 @@
+"""Rankings: the values that order items with equal scores."""
+
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from alsolike.config.engine import Ranking
+from alsolike.data.events import EventLog
+from alsolike.data.ids import Texts
+from alsolike.kernels.arrays import Doubles, Words
+from alsolike.kernels.jit import kernel, mix
+from alsolike.kernels.sparse import tally
+
+# The window is cut into as many equal parts as there are weights, oldest first.
+PART_WEIGHTS = {"popular": (1,), "trending": (-1, 1), "hot": (1, -2, 1)}
+
+
+def counted_ranks(log: EventLog, ranking: Ranking) -> pl.DataFrame:
+    """The `item` and `rank` of each item that has a counted event in the window."""
+    weights, table = PART_WEIGHTS[ranking.type], log.action_table
+    if log.times is None or (len(weights) == 1 and ranking.duration is None and ranking.end is None):
+        weights, parts = weights[-1:], [table["count"].to_numpy()]  # events without times are all in the newest part
+    else:
+        end = int(log.times.max()) + 1 if ranking.end is None else ranking.end
+        length = end - int(log.times.min()) if ranking.duration is None else ranking.duration
+        edges = [end - length * remaining // len(weights) for remaining in range(len(weights), -1, -1)]
+        parts = [
+            tally(log.actions[(log.times >= start) & (log.times < stop)], len(table)) for start, stop in pairwise(edges)
+        ]
+    counted = table.with_columns(rank=np.dot(weights, parts), count=np.sum(parts, axis=0))
+    counted = counted.filter(pl.col("event").is_in(ranking.events), pl.col("count") > 0)
+    return counted.group_by("item").agg(pl.col("rank").sum().cast(pl.Float64))
+
+
+def random_ranks(items: pl.Series, salt: int) -> Doubles:
+    """Uniform in [0, 1), and the same for the same item and salt."""
+    ranks = np.empty(len(items))
+    _draw(Texts.of(items).hashes(), np.uint64(salt % 2**64), ranks)
+    return ranks
+
+
+@kernel
+def _draw(hashes: Words, salt: np.uint64, ranks: Doubles) -> None:
+    for item in range(len(hashes)):
+        ranks[item] = np.float64(mix(hashes[item] ^ mix(salt)) >> np.uint64(11)) / 2.0**53

@@ -1,0 +1,44 @@
+"""The `alsolike` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from alsolike import __version__
+from alsolike.cli import demo, generate, recommend, train
+from alsolike.errors import AlsolikeError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo.demo, train.train, recommend.recommend, generate.generate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"alsolike {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Recommendations from everything your users do. Start with: alsolike demo"""
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"Warning: {record.getMessage()}", file=sys.stderr)
+
+
+def main() -> None:
+    logging.getLogger("alsolike").handlers = [_ToStandardError()]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
+    try:
+        app(prog_name="alsolike")
+    except AlsolikeError as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: out of memory. Use fewer events, or a machine with more memory.")

@@ -1,0 +1,1 @@
+"""Every accepted spelling of a config or a query, into frozen structs."""

@@ -1,0 +1,1 @@
+"""Events and items as typed tables: reading them, numbering their ids, writing tables, generating trial data."""

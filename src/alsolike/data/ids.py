@@ -1,0 +1,161 @@
+"""Many strings in flat arrays, and finding one among them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from alsolike.kernels.arrays import Bytes, Codes, Longs, Words, frozen
+from alsolike.kernels.jit import helper, kernel, mix, prefetch
+from alsolike.kernels.sparse import offsets_of
+from alsolike.kernels.threads import in_parallel, shares
+
+if TYPE_CHECKING:
+    import polars as pl
+
+UNKNOWN = -1
+
+
+class Texts:
+    """String number `n` is the UTF-8 in `text[offsets[n]:offsets[n + 1]]`."""
+
+    def __init__(self, offsets: Longs, text: Bytes) -> None:
+        self.offsets, self.text = frozen(offsets), frozen(text)
+
+    @staticmethod
+    def of(strings: "pl.Series") -> "Texts":
+        array = strings.rechunk().to_arrow()
+        _, offsets, text = array.buffers()
+        edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+        return Texts(edges, np.frombuffer(text or b"", np.uint8)[: edges[-1]])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, code: int) -> str:
+        return self.decode([code])[0]
+
+    def decode(self, codes: Iterable[int]) -> list[str]:
+        offsets, text = self.offsets.data, self.text.data
+        return [str(text[offsets[code] : offsets[code + 1]], "utf-8", "replace") for code in codes]
+
+    @cached_property
+    def series(self) -> "pl.Series":
+        import polars as pl
+        import pyarrow as pa
+
+        buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.text)
+        return pl.Series(pa.LargeStringArray.from_buffers(len(self), *buffers))
+
+    def take(self, codes: Codes) -> "Texts":
+        offsets = offsets_of(np.diff(self.offsets).take(codes))
+        text = np.empty(offsets[-1], np.uint8)
+        in_parallel(
+            lambda share: _copy(self.offsets, self.text, frozen(codes[share]), offsets[share.start], text),
+            shares(len(codes)),
+        )
+        return Texts(offsets, text)
+
+    def hashes(self) -> Words:
+        """A hash of each string that is the same on every machine and in every version."""
+        hashes = np.empty(len(self), np.uint64)
+        in_parallel(lambda share: _hash_each(self.offsets[share.start :], self.text, hashes[share]), shares(len(self)))
+        return hashes
+
+
+class Ids(Texts):
+    """Distinct strings, with a hash table whose slots hold a string's number plus one, or zero."""
+
+    def __init__(self, offsets: Longs, text: Bytes, slots: Codes) -> None:
+        super().__init__(offsets, text)
+        self.slots = frozen(slots)
+
+    @classmethod
+    def index(cls, texts: Texts, hashes: Words | None = None) -> Self:
+        slots = np.zeros(min(len(texts) * 3 // 2 + 1, 2**32), np.uint32)
+        _fill(frozen(texts.hashes() if hashes is None else hashes), slots)
+        return cls(texts.offsets, texts.text, slots)
+
+    def find(self, wanted: str) -> int:
+        """The number of `wanted`, or UNKNOWN."""
+        encoded = np.frombuffer(wanted.encode("utf-8", "surrogatepass"), np.uint8)
+        return _find(self.offsets, self.text, self.slots, encoded)
+
+    def find_known(self, wanted: Iterable[str]) -> list[int]:
+        return [code for code in map(self.find, wanted) if code != UNKNOWN]
+
+    def find_each(self, wanted: Texts) -> Longs:
+        codes = np.empty(len(wanted), np.int64)
+        _find_each(self.offsets, self.text, self.slots, wanted.offsets, wanted.text, codes)
+        return codes
+
+
+def scoped(scope: str, value: str) -> str:
+    """The key of a value within one indicator or property, so that one table serves them all."""
+    return f"{scope}\0{value}"
+
+
+def scoped_keys(scope: "pl.Expr", value: "pl.Expr") -> "pl.Expr":
+    return scope + "\0" + value
+
+
+@helper
+def _hash(string: Bytes) -> np.uint64:
+    state = np.uint64(0xCBF29CE484222325)  # FNV-1a
+    for byte in string:
+        state = (state ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+    return mix(state)
+
+
+@helper
+def _home(hashed: np.uint64, slots: Codes) -> np.int64:
+    return np.int64(((hashed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))
+
+
+@kernel
+def _hash_each(offsets: Longs, text: Bytes, hashes: Words) -> None:
+    for code in range(len(hashes)):
+        hashes[code] = _hash(text[offsets[code] : offsets[code + 1]])
+
+
+@kernel
+def _copy(offsets: Longs, text: Bytes, codes: Codes, end: int, out: Bytes) -> None:
+    for at in range(len(codes)):
+        if at + 32 < len(codes):
+            prefetch(offsets, codes[at + 32])
+            prefetch(text, offsets[codes[at + 16]])
+        for byte in text[offsets[codes[at]] : offsets[codes[at] + 1]]:
+            out[end] = byte
+            end += 1
+
+
+@kernel
+def _fill(hashes: Words, slots: Codes) -> None:
+    for code in range(len(hashes)):
+        slot = int(_home(hashes[code], slots))
+        while slots[slot]:
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        slots[slot] = code + 1
+
+
+@kernel
+def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes) -> int:
+    """The table has at least one empty slot."""
+    slot = int(_home(_hash(wanted), slots))
+    while slots[slot]:
+        code = int(slots[slot] - 1)
+        start, same = offsets[code], 0
+        if offsets[code + 1] - start == len(wanted):
+            while same < len(wanted) and text[start + same] == wanted[same]:
+                same += 1
+            if same == len(wanted):
+                return code
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+    return UNKNOWN
+
+
+@kernel
+def _find_each(offsets: Longs, text: Bytes, slots: Codes, wanted_offsets: Longs, wanted: Bytes, codes: Longs) -> None:
+    for at in range(len(codes)):
+        codes[at] = _find(offsets, text, slots, wanted[wanted_offsets[at] : wanted_offsets[at + 1]])

@@ -1,0 +1,105 @@
+"""What is known of items: a table of properties, then the `$set`, `$unset` and `$delete` events on top of it."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+import polars as pl
+
+from alsolike.config.spelling import folded
+from alsolike.data.events import ReadOptions, read_events
+from alsolike.data.reading.columns import item_layout
+from alsolike.data.reading.json_lines import WHOLE_OBJECT, EventLinesError
+from alsolike.data.reading.pieces import Intake, Piece, blank
+from alsolike.data.reading.property_values import TITLES, VALUES, column_values, json_values, with_dates
+from alsolike.data.reading.sources import Source, name_of, read_pieces
+from alsolike.errors import DataError, shown
+from alsolike.progress import Progress
+
+
+class ItemFacts(NamedTuple):
+    listed: pl.Series  # every item that exists, with or without properties
+    deleted: pl.Series
+    values: pl.DataFrame  # a row for each value: item, name, and one or more of tag, number and date
+
+    @property
+    def titles(self) -> pl.DataFrame:
+        """The `item` and `title` of those that have one."""
+        names = [name for title in TITLES for name in sorted(self.values["name"].unique()) if folded(name) == title]
+        titled = self.values.filter(pl.col("name").is_in(names[:1]))
+        text = pl.coalesce("tag", pl.col("number").cast(pl.String).str.strip_suffix(".0"))
+        return titled.group_by("item").agg(title=text.min())
+
+
+@dataclass
+class ItemTable:
+    """Items as they were read, before the changes among the events."""
+
+    ids: list[pl.Series] = field(default_factory=list)
+    values: list[pl.DataFrame] = field(default_factory=list)
+    changes: list[pl.DataFrame] = field(default_factory=list)
+
+
+def read_items(source: Source, options: ReadOptions, intake: Intake, progress: Progress) -> ItemTable:
+    table = ItemTable()
+    try:
+        prepare = partial(_read_piece, warn=intake.warn)
+        for ids, values in read_pieces(source, "items", item_layout(options.columns), prepare, intake, progress):
+            table.ids.append(ids)
+            table.values += values
+    except EventLinesError:
+        table.changes.append(read_events(source, options._replace(columns=None), intake, progress).item_changes)
+    if not any(map(len, [*table.ids, *table.changes])):
+        raise DataError(f"{name_of(source, 'items')} has no items. Check the export that made it, or leave it out.")
+    if table.ids and len(repeated := (ids := pl.concat(table.ids)).filter(~ids.is_first_distinct())):
+        intake.warn(
+            f"Some items are listed more than once, such as {shown(repeated[0])}. "
+            "Each keeps all of its tags, and the largest of its numbers and dates."
+        )
+    return table
+
+
+def _read_piece(piece: Piece, warn: Callable[[str], None]) -> tuple[pl.Series, list[pl.DataFrame]]:
+    piece.make_text("item")
+    piece.reject(blank(piece.column("item")), "no item")
+    ids = piece.column("item").alias("item")
+    others = piece.table.drop(piece.origin.roles["item"])
+    if WHOLE_OBJECT in others:
+        objects = zip(ids, map(msgspec.json.decode, others[WHOLE_OBJECT]), strict=True)
+        id_key = piece.origin.roles["item"]
+        return ids, [json_values((item, *pair) for item, row in objects for pair in row.items() if pair[0] != id_key)]
+    return ids, [column_values(ids, cells, warn, untyped=piece.origin.untyped) for cells in others]
+
+
+def settle_items(
+    table: ItemTable, changes: pl.DataFrame, date_names: Collection[str], time_format: str | None, warnings: list[str]
+) -> ItemFacts:
+    """Apply `changes`, which are in order of time, and read the dates among the values."""
+    latest: dict[str, dict[str, object]] = {}  # None stands for a removed key
+    cleared: set[str] = set()
+    exists: dict[str, bool] = {}
+    for event, item, text in pl.concat([*table.changes, changes]).iter_rows():
+        properties = (msgspec.json.decode(text) if text else None) or {}
+        if event == "$delete":
+            cleared.add(item)
+            latest[item], exists[item] = {}, False
+        elif event == "$set":
+            latest.setdefault(item, {}).update(properties)
+            exists[item] = True
+        else:
+            latest.setdefault(item, {}).update(dict.fromkeys(properties))
+
+    def changed() -> Iterator[tuple[str, str, object]]:
+        return ((item, name, value) for item, properties in latest.items() for name, value in properties.items())
+
+    values = pl.concat([pl.DataFrame(schema=VALUES), *table.values])
+    if len(values) and latest:
+        keys = pl.DataFrame([row[:2] for row in changed()], dict.fromkeys(("item", "name"), pl.String), orient="row")
+        values = values.filter(~pl.col("item").is_in(cleared)).join(keys, on=["item", "name"], how="anti")
+    values = with_dates(pl.concat([values, json_values(changed())]), date_names, time_format, warnings)
+    created = pl.Series([item for item in exists if exists[item]], dtype=pl.String)
+    deleted = pl.Series([item for item in exists if not exists[item]], dtype=pl.String)
+    listed = pl.concat([created, *table.ids])
+    return ItemFacts(listed.filter(~listed.is_in(deleted.implode())).alias("item"), deleted, values)

@@ -1,0 +1,42 @@
+"""Item properties, indexed for rules: who holds a tag, and each property's numbers and dates."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from alsolike.data.ids import UNKNOWN, Ids, scoped
+from alsolike.kernels.arrays import Codes, Doubles, Longs
+from alsolike.kernels.sparse import Rows
+
+# Text that stands for a number. A leading zero or a long run of digits makes a code; 1,234 could be either size.
+NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+|,[0-9]{1,2})?$"
+
+
+@dataclass(frozen=True)
+class Properties:
+    names: Ids
+    holder_counts: Longs  # for each name, the items that have it
+    value_counts: Longs  # and their values in all
+    tags: Ids  # scoped(name, tag)
+    tagged: Rows  # for each tag, its items
+    numbered: Rows  # for each name, the items that have a number
+    numbers: Doubles  # beside `numbered.values`
+    dated: Rows
+    dates: Longs
+
+    def holders(self, name: int, value: str) -> Codes:
+        """The items whose property number `name` holds `value`, as a tag or as a number."""
+        tag = self.tags.find(scoped(self.names[name], value))
+        items = self.tagged.values[:0] if tag == UNKNOWN else self.tagged.row(tag)
+        if len(numbered := self.numbered.row(name)) and re.match(NUMBER, value):
+            numbers = self.numbers[self.numbered.offsets[name] :][: len(numbered)]
+            equal = numbered[numbers == float(value.replace(",", "."))]
+            return np.union1d(items, equal) if len(items) else equal
+        return items
+
+    def dates_of(self, name: str) -> tuple[Codes, Longs]:
+        """The items that have a date under `name`, and those dates, oldest first."""
+        code = self.names.find(name)
+        span = slice(0, 0) if code == UNKNOWN else slice(*self.dated.offsets[code : code + 2])
+        return self.dated.values[span], self.dates[span]

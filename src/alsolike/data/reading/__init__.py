@@ -1,0 +1,1 @@
+"""Any file, folder or table as a stream of pieces, each small enough to hold as text."""

@@ -1,0 +1,98 @@
+"""Which rows of a piece are usable events, and which are `$set`, `$unset` and `$delete`."""
+
+from typing import NamedTuple
+
+import msgspec
+import polars as pl
+
+from alsolike.data.reading.pieces import Piece, blank
+from alsolike.data.reading.times import Readings, read_times
+
+CHANGES = {"row": pl.Int64, "event": pl.String, "type": pl.String, "item": pl.String, "properties": pl.String}
+UNREADABLE_TIME = "the time is not readable"
+
+_CHANGE_NAMES = ["$set", "$unset", "$delete"]
+
+
+class Checked(NamedTuple):
+    """A piece of usable rows. A change stays among them, with its entity as the user, until times are settled."""
+
+    piece: Piece
+    times: Readings | None
+    event_ids: pl.DataFrame | None  # row, and 128 bits of hash in place of the text
+    changes: pl.DataFrame | None
+
+
+def check_events(piece: Piece, *, time_format: str | None, users_and_items_only: bool) -> Checked:
+    roles = piece.origin.roles
+    piece.make_text("user", "item", "event", "entityType", "targetEntityType", "eventId")
+    piece.reject(blank(piece.column("user")), "no entityId" if "entityType" in roles else "no user")
+    if "event" in roles:
+        piece.reject(blank(piece.column("event")), "no event name")
+    if "event" in roles and "entityType" in roles:
+        _check_changes(piece)
+        if users_and_items_only and "targetEntityType" in roles:
+            usual = piece.column("entityType").eq_missing("user") & piece.column("targetEntityType").eq_missing("item")
+            piece.reject(~usual & ~_is_change(piece), "not from a user to an item")
+        piece.reject(blank(piece.column("item")) & ~_is_change(piece), "no targetEntityId")
+        piece.table = piece.table.with_columns(piece.column("item").fill_null(""))
+        times = _times(piece, time_format)
+        return Checked(piece, times, _event_ids(piece), _changes(piece))
+    piece.reject(blank(piece.column("item")), "no item")
+    return Checked(piece, _times(piece, time_format), None, None)
+
+
+def _times(piece: Piece, time_format: str | None) -> Readings | None:
+    if "time" not in piece.origin.roles or piece.column("time").null_count() == len(piece.table):
+        return None
+    cells = piece.column("time")
+    readings = read_times(cells, time_format, lambda row: piece.origin.place(piece.lines[row]))
+    unread = readings.table.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    if not unread.any():
+        return readings
+    unread &= ~blank(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+    piece.reject(unread, UNREADABLE_TIME, "time")
+    return Readings(readings.table.filter(~unread), readings.clues)
+
+
+def _is_change(piece: Piece) -> pl.Series:
+    return piece.column("event").is_in(_CHANGE_NAMES)
+
+
+def _check_changes(piece: Piece) -> None:
+    if not _is_change(piece).any():
+        return
+    piece.reject(_is_change(piece) & blank(piece.column("entityType")), "no entityType")
+    if "properties" in piece.origin.roles:
+        properties = piece.column("properties")
+        texts = properties.struct.json_encode() if isinstance(properties.dtype, pl.Struct) else properties
+        piece.table = piece.table.with_columns(texts)
+        piece.make_text("properties")
+        given = _is_change(piece) & ~blank(piece.column("properties"))
+        objects = [_is_object(text) for text in piece.column("properties").filter(given)]
+        piece.reject(
+            given.scatter(given.arg_true(), ~pl.Series(objects, dtype=pl.Boolean)), "bad properties", "properties"
+        )
+
+
+def _is_object(text: str) -> bool:
+    try:
+        msgspec.json.decode(text, type=dict | None)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _changes(piece: Piece) -> pl.DataFrame | None:
+    if not (is_change := _is_change(piece)).any():
+        return None
+    columns = {"event": "event", "type": "entityType", "item": "user", "properties": "properties"}
+    present = {name: piece.column(role) if role in piece.origin.roles else None for name, role in columns.items()}
+    return pl.DataFrame(present).with_row_index("row").filter(is_change).cast(pl.Schema(CHANGES))
+
+
+def _event_ids(piece: Piece) -> pl.DataFrame | None:
+    if "eventId" not in piece.origin.roles or not (given := ~blank(piece.column("eventId"))).any():
+        return None
+    ids = piece.column("eventId").filter(given)
+    return pl.DataFrame({"row": given.arg_true().cast(pl.Int64), "hash": ids.hash(1), "second_hash": ids.hash(2)})

@@ -1,0 +1,101 @@
+"""One JSON object to a line. polars reads regular blocks; msgspec finds what is wrong with the others."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from alsolike.config.values import id_text
+from alsolike.data.reading.blocks import Block
+from alsolike.data.reading.columns import LINE_ROLES, Layout
+from alsolike.data.reading.pieces import Origin, Piece, line_numbers
+from alsolike.errors import DataError, reason_of, shown
+
+WHOLE_OBJECT = "\0object"  # the column that holds each line's JSON, for a layout that keeps other columns
+
+_SAMPLE_LINES = 1000
+_EVENT_LINE_KEYS = ("event", "entityId", "targetEntityId", "eventTime", *LINE_ROLES)
+
+
+class EventLinesError(DataError):
+    """A table was expected, but the file holds `$set` lines or other events."""
+
+
+def array_to_lines(text: bytes, name: str) -> bytes:
+    """Rewrite one JSON array as a line for each member."""
+    try:
+        return msgspec.json.Encoder().encode_lines(msgspec.json.decode(text, type=list))
+    except (ValueError, RecursionError) as fault:
+        raise DataError(f"{name} is not a valid JSON array: {reason_of(fault)}. Mend it there.") from None
+
+
+def read_json_lines(blocks: Iterator[Block], name: str, unit: str, layout: Layout) -> Iterator[Callable[[], Piece]]:
+    first = next(blocks)
+    sample = filter(None, map(_object, first.text.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]))
+    keys = list(dict.fromkeys(key for entry in sample for key in entry))
+    if not keys:
+        first.decoded(name)
+        raise DataError(f"{name}, line 1: not a JSON object. Write each object whole on a line of its own.")
+    if "entityId" in keys:
+        if layout.keeps_other_columns:
+            raise EventLinesError(f"{name} holds event lines, not a table of items.")
+        keys = list(dict.fromkeys([*keys, *_EVENT_LINE_KEYS]))
+    roles = layout.resolve(keys, name)
+    if "time" in layout.usual and "time" not in roles.values():
+        roles.setdefault("time", "time")  # in case only later lines have one
+    origin = Origin(name, unit, keys, roles)
+    parse = partial(_parse_by_line, keep_objects=True) if layout.keeps_other_columns else _parse
+    return (partial(parse, block, origin) for block in chain([first], blocks))
+
+
+def _object(line: str | bytes) -> dict[str, Any] | None:
+    try:
+        return msgspec.json.decode(line, type=dict)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _parse(block: Block, origin: Origin) -> Piece:
+    with suppress(pl.exceptions.PolarsError):
+        table = pl.read_ndjson(b"\n" + block.text, schema=dict.fromkeys(origin.roles.values(), pl.String))
+        # polars writes a nested value out as text, which would then pass for an id.
+        ids = [table[origin.roles[role]] for role in ("user", "item", "event") if role in origin.roles]
+        if not any((cells.str.starts_with("[") | cells.str.starts_with("{")).any() for cells in ids):
+            lines = line_numbers(block.first_line, block.line_count)
+            if len(table) < len(lines):
+                lines = lines.filter([bool(line.strip()) for line in block.text.split(b"\n")[: len(lines)]])
+            if len(table) == len(lines):
+                return Piece(origin, table, lines)
+    return _parse_by_line(block, origin)
+
+
+def _parse_by_line(block: Block, origin: Origin, *, keep_objects: bool = False) -> Piece:
+    piece = Piece(origin, pl.DataFrame(), pl.Series())
+    rows, numbers = [], []
+    for number, line in enumerate(block.decoded(origin.name).split("\n"), block.first_line):
+        if not line.strip():
+            continue
+        if (entry := _object(line.strip().removesuffix(","))) is None:
+            piece.fault(number, "not a JSON object", shown(line.strip()))
+            continue
+        try:
+            row = [_cell(entry.get(key), role) for role, key in origin.roles.items()]
+        except ValueError:
+            piece.fault(number, "a list or object where one value belongs", shown(line.strip()))
+            continue
+        rows.append([*row, line.strip().removesuffix(",")] if keep_objects else row)
+        numbers.append(number)
+    names = [*origin.roles.values(), *[WHOLE_OBJECT] * keep_objects]
+    piece.table = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    piece.lines = pl.Series(numbers, dtype=pl.Int64)
+    return piece
+
+
+def _cell(value: object, role: str) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return id_text(value) if role in ("user", "item", "event") else msgspec.json.encode(value).decode()

@@ -1,0 +1,23 @@
+"""The array types that kernels exchange."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Codes = NDArray[np.uint32]  # numbers that stand for users, items or terms
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Longs = NDArray[np.int64]  # offsets, counts, and times in milliseconds since 1970
+Words = NDArray[np.uint64]  # hashes, sort keys and bit sets
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Mapped files are read-only, and numba compiles a kernel once for each kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,1 @@
+"""Training, saving and opening an immutable model, and the one path that every query takes."""

@@ -1,0 +1,117 @@
+"""One query for many users or items, through the same path as a single one."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alsolike.config.query import Query
+from alsolike.config.values import id_text
+from alsolike.data.ids import UNKNOWN, Texts
+from alsolike.data.output import TableFile
+from alsolike.data.reading.columns import id_layout
+from alsolike.data.reading.pieces import Intake, Piece, blank
+from alsolike.data.reading.sources import name_of, read_pieces
+from alsolike.errors import DataError, QueryError
+from alsolike.kernels.sparse import offsets_of
+from alsolike.kernels.threads import in_order, steps, thread_count
+from alsolike.kernels.topk import unpack
+from alsolike.model.explanation import rule_notes
+from alsolike.model.querying import QueryPath
+from alsolike.progress import Progress
+
+_ROWS_PER_PIECE = 1 << 18
+
+
+class Batch:
+    """`subjects` are ids of the `role` "user" or "item": a list, a table, a file, or True for all."""
+
+    def __init__(self, path: QueryPath, query: Query, role: str, subjects: Any, progress: Progress) -> None:
+        if getattr(query, role) is not None:
+            raise QueryError(f"A batch takes its {role}s from its list. Remove {role!r} from the query.")
+        if query.explain:
+            raise QueryError("A batch cannot be explained. Ask for one user or item at a time, or remove 'explain'.")
+        self._path, self._role, self._progress = path, role, progress
+        self._prepared = path.prepare(query)
+        self.warnings = list(rule_notes(path.parts, self._prepared.conditions))
+        parts = path.parts
+        known = parts.histories.users if role == "user" else parts.catalogue.ids
+        if subjects is True:
+            self._codes = np.delete(np.arange(len(known)), parts.catalogue.deleted if role == "item" else [])
+            self._ids = known.series if len(self._codes) == len(known) else known.series.gather(self._codes)
+        else:
+            self._ids = _read_ids(subjects, role, progress, self.warnings)
+            self._codes = known.find_each(Texts.of(self._ids))
+            if unknown := np.count_nonzero(self._codes == UNKNOWN):
+                self.warnings.append(f"The model does not know {unknown:,} of the {len(self._ids):,} {role}s.")
+        self._items = parts.catalogue.ids.series
+        rankings = [ranking.name for ranking in parts.algorithm.rankings] if query.with_ranks else []
+        self._ranks = dict(zip(rankings, parts.catalogue.ranks.reshape(-1, len(parts.catalogue)), strict=False))
+        first = "user" if role == "user" else "source"
+        columns = {first: pl.String, "rank": pl.Int32, "item": pl.String, "score": pl.Float64}
+        self._schema = pl.Schema(dict.fromkeys(columns, pl.Null) | dict.fromkeys(self._ranks, pl.Float64) | columns)
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def to_table(self) -> pl.DataFrame:
+        pieces = in_order(self._maker(self._ids, self._items), self._tasks())
+        return pl.concat([pl.DataFrame(schema=self._schema), *pieces], rechunk=False)
+
+    def write(self, file: TableFile) -> int:
+        return file.write(self._schema, self._maker(*map(file.as_cells, (self._ids, self._items))), self._tasks())
+
+    def _tasks(self) -> Iterator[slice]:
+        self._progress.step("Recommending", len(self))
+        most = min(_ROWS_PER_PIECE // max(self._prepared.page.num, 1), len(self) // (8 * thread_count()))
+        for queries in steps(len(self), max(1, most)):
+            yield queries
+            self._progress.advance(queries.stop - queries.start)
+
+    def _maker(self, ids: pl.Series, item_ids: pl.Series) -> Callable[[slice], pl.DataFrame]:
+        shared, _, plan, page = self._prepared
+
+        def make(queries: slice) -> pl.DataFrame:
+            codes = self._codes[queries]
+            users = codes if self._role == "user" else shared.users.repeat(len(codes))
+            items = codes if self._role == "item" else shared.items.repeat(len(codes))
+            sizes, keys = self._path.run(shared._replace(users=users, items=items), plan, page)
+            found, scores = unpack(keys)
+            owners = np.arange(queries.start, queries.stop, dtype=np.uint32).repeat(sizes)
+            ranks = np.arange(page.skip + 1, page.skip + 1 + len(keys)) - offsets_of(sizes)[:-1].repeat(sizes)
+            values = {name: values[found] for name, values in self._ranks.items()}
+            values |= {"rank": ranks, "item": item_ids.gather(found), "score": scores}
+            values[self._schema.names()[0]] = ids.gather(owners)
+            return pl.DataFrame({name: values[name] for name in self._schema}, self._schema, nan_to_null=True)
+
+        return make
+
+
+def _read_ids(source: Any, role: str, progress: Progress, warnings: list[str]) -> pl.Series:
+    """The distinct ids, in the order given."""
+    if isinstance(source, pl.Series):
+        source = source.to_frame(role)
+    elif not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
+        if not isinstance(source, Iterable):
+            raise QueryError(f"Give the {role}s as a list, a table or a path, not as {type(source).__name__}.")
+        try:
+            given = getattr(source, "to_pylist", lambda: source)()
+            source = pl.Series(role, [each if type(each) is str else id_text(each) for each in given], pl.String)
+        except ValueError as fault:
+            raise QueryError(f"One of the {role}s is not an id: {fault}.") from None
+        source = source.to_frame()
+
+    def ids_of(piece: Piece) -> pl.Series:
+        piece.make_text(role)
+        piece.reject(blank(piece.column(role)), f"no {role}")
+        return piece.column(role)
+
+    intake = Intake()
+    pieces = list(read_pieces(source, f"{role}s", id_layout(role), ids_of, intake, progress))
+    ids = pl.concat([pl.Series(dtype=pl.String), *pieces]).unique(maintain_order=True)
+    if not len(ids) and isinstance(source, str | os.PathLike):
+        raise DataError(f"{name_of(source, '')} has no {role}s. Give it a {role!r} column, and a row for each.")
+    warnings += intake.summary(f"{role}s")
+    return ids

@@ -1,0 +1,149 @@
+"""What rules, dates and deletions do to the catalogue. Worked out once for each set of rules, then shared."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.algorithms.cco.classic import bm25
+from alsolike.config.query import DateRange, Query, Rule
+from alsolike.data.ids import UNKNOWN
+from alsolike.errors import QueryError, listed, shown
+from alsolike.kernels.arrays import Codes, Doubles, Words, frozen
+from alsolike.kernels.jit import kernel
+from alsolike.model.parts import Parts
+
+_CACHE_BYTES, _MOST_CACHED = 128 << 20, 256
+_BYTES_PER_ITEM = 21  # in the largest plan
+_FOREVER = 1 << 62
+
+
+class Plan(NamedTuple):
+    """The same for every user. An item's final score is (score + bonus) * factor."""
+
+    allowed: Words  # a bit for each item
+    bonus: Doubles  # this and `factor` are empty when no rule changes a score
+    factor: Doubles
+    boosted: Codes  # the allowed items that have a bonus, best first
+
+
+class Conditions(NamedTuple):
+    """What a plan is made from."""
+
+    rules: tuple[Rule, ...]
+    date_range: DateRange | None
+    now: int  # the last moment, up to now, at which an item became available or expired
+
+
+class Eligibility:
+    """Makes plans, and keeps the latest."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._algorithm = algorithm = parts.algorithm
+        names = (algorithm.available_date_name, algorithm.expire_date_name)
+        moments = [parts.catalogue.properties.dates_of(name)[1] for name in names if name]
+        self._moments = np.unique(np.concatenate([[-_FOREVER], *moments])).data
+        room = _CACHE_BYTES // (_BYTES_PER_ITEM * len(parts.catalogue))
+        self.plan = lru_cache(maxsize=max(4, min(room, _MOST_CACHED)))(partial(_make_plan, parts))
+
+    def conditions(self, query: Query) -> Conditions:
+        rules, date_range, now = self._algorithm.rules, query.date_range, -_FOREVER
+        if query.rules:
+            own = tuple(rule for rule in query.rules if rule.values)
+            replaced = {rule.name for rule in own}
+            rules = (*(rule for rule in rules if rule.name not in replaced), *own)
+        if date_range and date_range.after is None and date_range.before is None:
+            date_range = None
+        elif date_range and not date_range.name:
+            if not self._algorithm.date_name:
+                raise QueryError('The query is not valid: dateRange needs the "name" of a date property.')
+            date_range = DateRange(self._algorithm.date_name, date_range.after, date_range.before)
+        if len(self._moments) > 1:
+            clock = time.time_ns() // 1_000_000 if query.current_date is None else query.current_date
+            now = self._moments[bisect_right(self._moments, clock) - 1]
+        return Conditions(rules, date_range, now)
+
+
+def matches(parts: Parts, rule: Rule) -> Iterator[tuple[Codes, float]]:
+    """For each of a rule's values: the items that hold it, and its weight as a term."""
+    catalogue, properties = parts.catalogue, parts.catalogue.properties
+    name = properties.names.find(rule.name)
+    for value in rule.values:
+        if rule.name == "id":
+            items = np.array(catalogue.ids.find_known([value]), np.uint32)
+            yield items, float(bm25(len(items), len(catalogue), len(catalogue)))
+        elif name != UNKNOWN:
+            items = properties.holders(name, value)
+            yield items, float(bm25(len(items), properties.holder_counts[name], properties.value_counts[name]))
+        elif (term := parts.histories.terms.find(rule.name, value)) != UNKNOWN:
+            yield parts.links.items_of.row(term), float(parts.links.weights[term])
+
+
+def filters(parts: Parts, conditions: Conditions) -> Iterator[tuple[str, Words]]:
+    """Each thing that removes items, in words, with the items that pass it."""
+    algorithm, size = parts.algorithm, len(parts.catalogue)
+    yield "$delete", ~bit_set(size, parts.catalogue.deleted)
+    for rule in conditions.rules:
+        if rule.values and rule.bias <= 0:
+            holders = bit_set(size, *(items for items, _ in matches(parts, rule)))
+            verb, passing = ("include", holders) if rule.bias < 0 else ("exclude", ~holders)
+            yield f"the rule to {verb} {shown(rule.name)}: {listed(rule.values, 4)}", passing
+
+    def between(name: str, after: int | None, before: int | None) -> Words:
+        items, dates = parts.catalogue.properties.dates_of(name)
+        start = None if after is None else dates.searchsorted(after, "right")
+        return bit_set(size, items[start : None if before is None else dates.searchsorted(before, "left")])
+
+    if name := algorithm.available_date_name:
+        yield f"the available date {shown(name)}", between(name, None, conditions.now + 1)
+    if name := algorithm.expire_date_name:
+        yield f"the expiry date {shown(name)}", between(name, conditions.now, None)
+    if (wanted := conditions.date_range) and wanted.name:
+        yield f"the date range on {shown(wanted.name)}", between(wanted.name, wanted.after, wanted.before)
+
+
+def _make_plan(parts: Parts, conditions: Conditions) -> Plan:
+    size = len(parts.catalogue)
+    allowed = all_items(size)
+    for _, passing in filters(parts, conditions):
+        allowed &= passing
+    weighing = [rule for rule in conditions.rules if rule.bias > 0 and rule.bias != 1]
+    if not weighing:
+        return Plan(allowed, np.empty(0), np.empty(0), np.empty(0, np.uint32))
+
+    bonus, factor = np.zeros(size), np.ones(size)
+    for rule in weighing:
+        if rule.bias > 1:
+            for items, weight in matches(parts, rule):
+                bonus[items] += np.float32(rule.bias * weight)
+        else:
+            factor[members(bit_set(size, *(items for items, _ in matches(parts, rule))))] *= rule.bias
+    boosted = members(bit_set(size, np.flatnonzero(bonus > 0).astype(np.uint32)) & allowed)
+    scores = (bonus[boosted] * factor[boosted]).astype(np.float32)
+    return Plan(allowed, bonus, factor, boosted[np.argsort(-scores, kind="stable")])
+
+
+def all_items(size: int) -> Words:
+    bits = ~bit_set(size)
+    bits[-1] >>= np.uint64(-size % 64)
+    return bits
+
+
+def bit_set(size: int, *lists: Codes) -> Words:
+    bits = np.zeros((size + 63) // 64, np.uint64)
+    for items in lists:
+        _set_bits(frozen(items), bits)
+    return bits
+
+
+def members(bits: Words) -> Codes:
+    return np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little").view(np.bool_)).astype(np.uint32)
+
+
+@kernel
+def _set_bits(items: Codes, bits: Words) -> None:
+    for item in items:
+        bits[item >> 6] |= np.uint64(1) << np.uint64(item & 63)

@@ -1,0 +1,97 @@
+"""Why each result is there, and what shortened the list."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+import numpy as np
+from msgspec.structs import replace
+
+from alsolike.config.query import Query
+from alsolike.data.ids import UNKNOWN
+from alsolike.errors import did_you_mean, listed, shown
+from alsolike.model.eligibility import Conditions, all_items, bit_set, filters, matches
+from alsolike.model.parts import Parts
+from alsolike.model.querying import Prepared, QueryPath
+from alsolike.model.results import Evidence, Explanation, Reason, Removal, Subject
+
+
+def reasons(path: QueryPath, prepared: Prepared, items: list[int]) -> Iterator[Reason]:
+    parts, subjects = path.parts, prepared.subjects
+    sources = [
+        (subject, max(bias, 0), set(path.scorer.terms(subjects, number)))
+        for number, (subject, bias) in enumerate(zip(get_args(Subject), subjects.biases, strict=True))
+        if bias
+    ]
+    weighing = [
+        (rule, [np.isin(items, holders) for holders, _ in matches(parts, replace(rule, values=(value,)))], value)
+        for rule in prepared.conditions.rules
+        if rule.bias > 0 and rule.bias != 1
+        for value in rule.values
+    ]
+    for place, item in enumerate(items):
+        linked = set(parts.links.terms_of.values[path.link_places(item)].tolist())
+        because = [
+            Evidence(subject, *parts.histories.terms.spell(term), float(np.float32(bias * parts.links.weights[term])))
+            for subject, bias, terms in sources
+            for term in sorted(terms & linked)
+        ]
+        because.sort(key=lambda evidence: -evidence.score)
+        rules = [replace(rule, values=(value,)) for rule, held, value in weighing if held and held[0][place]]
+        is_boosted = any(rule.bias > 1 for rule in rules)
+        yield Reason("personal" if because else "boost" if is_boosted else "backfill", because, rules)
+
+
+def explain(path: QueryPath, query: Query, prepared: Prepared, returned: int) -> Explanation:
+    size = len(path.parts.catalogue)
+    blacklisted = bit_set(size, path.selector.blacklisted(prepared.subjects, prepared.page))
+    left, eligible, removed = all_items(size), size, []
+    for cause, passing in [*filters(path.parts, prepared.conditions), ("the blacklist", ~blacklisted)]:
+        left &= passing
+        before, eligible = eligible, int(np.bitwise_count(left).sum())
+        if before > eligible:
+            removed.append(Removal(cause, before - eligible))
+
+    notes = [*_subject_notes(path, query, prepared), *rule_notes(path.parts, prepared.conditions)]
+    page = prepared.page
+    if returned < min(page.num, eligible - page.skip):
+        cause = "a negative bias" if page.backfill else "recsModel 'collabFiltering'"
+        notes.append(f"The list is short because {cause} allows only items that match the query.")
+    elif returned < (path.parts.algorithm.num if query.num is None else query.num):
+        causes = "".join(f"; {removal.by} removed {removal.items:,}" for removal in removed)
+        skipped = f", and the page starts after {page.skip:,}" if page.skip else ""
+        notes.append(f"The list is short: {eligible:,} of {size:,} items are eligible{skipped}{causes}.")
+    return Explanation(notes, removed, eligible)
+
+
+def _subject_notes(path: QueryPath, query: Query, prepared: Prepared) -> Iterator[str]:
+    parts = path.parts
+    if query.user is not None and prepared.subjects.users[0] == UNKNOWN:
+        yield f"Unknown user: the model has no events of {shown(query.user)}."
+    named = query.item_set if query.item is None else (query.item, *query.item_set)
+    if unknown := [item for item in named if parts.catalogue.ids.find(item) == UNKNOWN]:
+        yield f"Unknown item: the model does not have {listed(unknown)}."
+    known = [event for indicator in parts.algorithm.indicators for event in indicator.events]
+    for name in query.indicator_names or ():
+        if name not in known:
+            yield f"No indicator is called {shown(name)}.{did_you_mean(name, known)}"
+    if not path.is_personal and (named or query.user is not None):
+        yield "recsModel is 'backfill', so results do not depend on the user or items."
+
+
+def rule_notes(parts: Parts, conditions: Conditions) -> Iterator[str]:
+    """A sentence for each rule or date that names something no item has."""
+    properties = parts.catalogue.properties
+
+    def hint(name: str) -> str:
+        return did_you_mean(name, properties.names.decode(range(len(properties.names))))
+
+    for rule in conditions.rules:
+        if rule.name not in ("id", *parts.algorithm.histories) and properties.names.find(rule.name) == UNKNOWN:
+            yield f"No item has the property {shown(rule.name)}.{hint(rule.name)}"
+        elif rule.values and not any(len(items) for items, _ in matches(parts, rule)):
+            yield f"No item has {shown(rule.name)} with the value {listed(rule.values)}."
+    ranged = conditions.date_range.name if conditions.date_range else None
+    for name in (parts.algorithm.available_date_name, parts.algorithm.expire_date_name, ranged):
+        if name and not len(properties.dates_of(name)[0]):
+            misspelt = properties.names.find(name) == UNKNOWN
+            yield f"No item has a date under {shown(name)}, so every item is removed.{hint(name) * misspelt}"

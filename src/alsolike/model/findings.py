@@ -1,0 +1,71 @@
+"""Warnings about data that trains without fault, yet is probably not what was meant."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from alsolike.config.engine import Algorithm
+from alsolike.data.ids import Texts
+from alsolike.data.items import ItemFacts
+from alsolike.errors import did_you_mean, listed, shown
+from alsolike.kernels.arrays import Codes
+from alsolike.model.parts import Catalogue, Parts
+from alsolike.model.report import IndicatorReport
+
+_STAND_INS = ("null", "NULL", "None", "nan", "NaN", "undefined", "N/A", "#N/A", "\\N")
+
+
+def about_event_names(counts: Mapping[str, int], algorithm: Algorithm) -> Iterator[str]:
+    used = {event for events in algorithm.histories.values() for event in events}
+    used.update(event for ranking in algorithm.rankings for event in ranking.events)
+    if unused := [name for name in counts if name not in used]:
+        total = sum(counts[name] for name in unused)
+        yield f"The config does not use the events {listed(unused)}, so they were left out ({total:,} in all)."
+    alike: dict[str, list[str]] = {}
+    for name in counts:
+        alike.setdefault(name.strip().casefold(), []).append(name)
+    for names in alike.values():
+        if len(names) > 1 and not any(set(names) <= set(events) for events in algorithm.histories.values()):
+            yield (
+                f"The event names {listed(names)} differ only in letter case or spaces, and count as different "
+                "events. If they are one, mend the data or list them under an indicator's aliases."
+            )
+    for name in algorithm.blacklist:
+        if name not in counts and all(indicator.name != name for indicator in algorithm.indicators):
+            yield f"blacklistIndicators names {shown(name)}, but no event has that name.{did_you_mean(name, counts)}"
+
+
+def about_links(indicators: Sequence[IndicatorReport], counts: Mapping[str, int]) -> Iterator[str]:
+    for indicator in indicators:
+        name = shown(indicator.name)
+        if not indicator.events:
+            yield f"The indicator {name} adds nothing: there is no such event.{did_you_mean(indicator.name, counts)}"
+        elif not indicator.links:
+            yield (
+                f"The indicator {name} adds nothing: among the users trained on, none of its targets is linked "
+                f"to an item's {shown(indicators[0].name)} events."
+            )
+
+
+def about_ids(parts: Parts) -> Iterator[str]:
+    for noun, ids in (("user", parts.histories.users), ("item", parts.catalogue.ids)):
+        if found := ids.decode(ids.find_known(_STAND_INS)):
+            yield f"The {noun} {listed(found)} counts as a real {noun}. If it stands for a missing id, leave it empty."
+        if padded := _padded(ids):
+            yield f"Ids are never trimmed, so the spaces around the {noun} {shown(padded)} are part of its id."
+
+
+def _padded(ids: Texts) -> str | None:
+    if not (is_space := ids.text == ord(" ")).any():
+        return None
+    codes = np.flatnonzero(is_space[ids.offsets[:-1]] | is_space[ids.offsets[1:] - 1])
+    return ids[codes[0]] if len(codes) else None
+
+
+def about_items(catalogue: Catalogue, facts: ItemFacts, primary_items: Codes) -> Iterator[str]:
+    ids = catalogue.ids
+    if len(facts.listed) and not np.isin(ids.find_each(Texts.of(facts.listed)), primary_items).any():
+        yield (
+            f"No item with properties, such as {shown(facts.listed[0])}, has a primary event, as "
+            f"{shown(ids[primary_items[0]])} does. Check that items and events use the same ids."
+        )

@@ -1,0 +1,180 @@
+"""Training: from events, items and a config to a model and its report."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime
+
+import numpy as np
+
+from alsolike.algorithms.cco.classic import LinkIndex
+from alsolike.algorithms.cco.fit import Fit, fit_links
+from alsolike.config.engine import MOST_INDICATORS, Algorithm, Config
+from alsolike.config.parse import ConfigSource, Document, open_config, parse_config
+from alsolike.config.values import EPOCH, MILLISECOND
+from alsolike.data.events import UNNAMED_EVENT, EventLog, ReadOptions, read_events
+from alsolike.data.grouping import group_by_user
+from alsolike.data.ids import UNKNOWN, Texts
+from alsolike.data.items import ItemTable, read_items, settle_items
+from alsolike.data.reading.columns import ColumnNames
+from alsolike.data.reading.pieces import Intake
+from alsolike.data.reading.sources import Source
+from alsolike.errors import DataError, did_you_mean, listed, shown
+from alsolike.model import findings
+from alsolike.model.carried_links import CarriedLinks
+from alsolike.model.cataloguing import make_catalogue
+from alsolike.model.eligibility import Conditions
+from alsolike.model.explanation import rule_notes
+from alsolike.model.layout import from_arrays, to_arrays
+from alsolike.model.model import Model, load, log
+from alsolike.model.parts import Parts
+from alsolike.model.report import IndicatorReport, TrainingReport
+from alsolike.progress import Progress, showing
+
+
+def train(
+    events: Source,
+    primary: str | None = None,
+    *,
+    items: Source = None,
+    config: ConfigSource | None = None,
+    scoring: str | None = None,
+    min_events: int | None = None,
+    columns: ColumnNames | None = None,
+    time_format: str | None = None,
+    previous: str | os.PathLike[str] | None = None,
+    progress: Progress | bool | None = None,
+) -> Model:
+    """Learn which events predict the `primary` one. Warnings are logged, and kept in the model's `report`.
+
+    Args:
+        events: a file, a folder, or a polars, pandas or Arrow table.
+        primary: the event to predict. Needed if there are several names and no config.
+        items: a file or table of item properties.
+        config: a Harness or PredictionIO engine config, as a path, JSON text or a dict.
+        scoring: replaces the config's `scoring`.
+        min_events: replaces the config's `minEventsPerUser`.
+        columns: the columns to use where their names are unusual, such as `{"user": "buyer"}`.
+        time_format: how to read times: "day-first", "month-first", "seconds", "milliseconds" or a pattern.
+        previous: the saved model whose links stay in use under a PredictionIO config with `recsModel: backfill`.
+        progress: None draws a bar on a terminal, True also writes lines to a log, and False is silent.
+    """
+    document = Document({"algorithm": {}}, "An option") if config is None else open_config(config)
+    overrides = {"scoring": scoring, "minEventsPerUser": min_events}
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+
+    def configure(primary: str | None, names: list[str], warnings: list[str]) -> Config:
+        return parse_config(document, warnings, primary=primary, event_names=names, overrides=overrides)
+
+    # A bad config is refused before any long read. Its indicators may have to wait for the events' names.
+    first_guess = configure(primary, [primary or UNNAMED_EVENT] if primary or config is None else [], [])
+    options = ReadOptions(columns, time_format, first_guess.algorithm.indicators[0].name, first_guess.style == "pio")
+    events_read, items_read, warnings = Intake(), Intake(), list[str]()
+    with showing(progress) as shown_progress:
+        item_table = ItemTable() if items is None else read_items(items, options, items_read, shown_progress)
+        event_log = read_events(events, options, events_read, shown_progress)
+        counts = event_log.counts()
+        if primary is None and config is None:
+            primary = _only_name(counts)
+        if len(counts) > MOST_INDICATORS and config is None:
+            raise DataError(
+                f"There are more event names than the limit of {MOST_INDICATORS:,}: {_found(counts)}. "
+                "Name the right column with --columns event=NAME, or list the indicators in a config."
+            )
+        settings = configure(primary, sorted({*counts, *filter(None, [primary])}), warnings)
+        _require_primary(settings.algorithm, counts)
+        if not str(settings.spark_conf.get("master", "local")).startswith("local"):
+            warnings.append("sparkConf.master names a cluster, but training ran here. The model is the same.")
+        keeps_links = settings.style == "pio" and settings.algorithm.recs_model == "backfill"
+        earlier = load(previous).parts if previous and keeps_links else None
+        parts, fit = _fit(event_log, item_table, settings.algorithm, earlier, time_format, warnings, shown_progress)
+
+    indicators = _indicator_reports(parts, fit, counts)
+    warnings += [*events_read.warnings, *items_read.warnings, *findings.about_event_names(counts, parts.algorithm)]
+    if parts.algorithm.recs_model != "backfill":
+        warnings += findings.about_links(indicators, counts)
+    warnings += [*findings.about_ids(parts), *rule_notes(parts, Conditions(parts.algorithm.rules, None, 0))]
+    report = TrainingReport(
+        events_read,
+        None if items is None else items_read,
+        len(event_log.item_changes),
+        *_time_span(event_log),
+        len(parts.histories.users),
+        fit.training_users,
+        len(parts.catalogue) - len(parts.catalogue.deleted),
+        "classic",
+        indicators,
+        warnings,
+    )
+    for warning in [*events_read.summary("events"), *items_read.summary("items"), *warnings]:
+        log.warning(warning)
+    return Model(parts, report)
+
+
+def _fit(
+    event_log: EventLog,
+    item_table: ItemTable,
+    algorithm: Algorithm,
+    earlier: Parts | None,
+    time_format: str | None,
+    warnings: list[str],
+    progress: Progress,
+) -> tuple[Parts, Fit]:
+    progress.step("Ranking items")
+    carried = CarriedLinks(earlier, algorithm) if algorithm.recs_model == "backfill" else None
+    facts = settle_items(item_table, event_log.item_changes, algorithm.date_names, time_format, warnings)
+    catalogue = make_catalogue(event_log, facts, algorithm, [carried.items] if carried else [], warnings)
+
+    progress.step("Grouping events by user")
+    histories, user_hashes, targets = group_by_user(event_log, algorithm.histories, carried.terms if carried else None)
+    found = catalogue.ids.find_each(Texts.of(targets))
+    term_items = np.where(found == UNKNOWN, len(catalogue), found).astype(np.uint32)
+    warnings += findings.about_items(catalogue, facts, term_items[: histories.terms.starts[1]])
+
+    if carried:
+        fit = carried.renumbered(catalogue, histories.terms)
+    else:
+        fit = fit_links(histories, user_hashes, term_items, len(catalogue), algorithm, progress)
+    progress.step("Indexing links")
+    parts = Parts(algorithm, catalogue, histories, term_items, LinkIndex.of(fit.links, histories.terms))
+    return from_arrays(algorithm, to_arrays(parts)), fit  # checked and read-only, exactly as if it were loaded
+
+
+def _found(counts: Mapping[str, int]) -> str:
+    names = [f"{shown(name)} ({count:,})" for name, count in list(counts.items())[:20]]
+    return ", ".join(names) + (f" and {len(counts) - 20:,} more" if len(counts) > 20 else "") or "no user events"
+
+
+def _only_name(counts: Mapping[str, int]) -> str:
+    if len(counts) > 1:
+        raise DataError(f"The events have several names: {_found(counts)}. Say which to predict with --primary NAME.")
+    return next(iter(counts), UNNAMED_EVENT)
+
+
+def _require_primary(algorithm: Algorithm, counts: Mapping[str, int]) -> None:
+    primary = algorithm.indicators[0]
+    if not counts.keys() & primary.events:
+        raise DataError(
+            f"Cannot train: the primary event is {listed(primary.events)}, but the data has none. "
+            f"Found: {_found(counts)}.{did_you_mean(primary.name, counts)} "
+            "Use one of these names for --primary or the config's first indicator."
+        )
+
+
+def _indicator_reports(parts: Parts, fit: Fit, counts: Mapping[str, int]) -> list[IndicatorReport]:
+    return [
+        IndicatorReport(
+            indicator.name,
+            events=sum(counts.get(event, 0) for event in indicator.events),
+            targets=len(parts.histories.terms.of_kind(kind)),
+            sampled_out=fit.sampled_out[kind],
+            links=len(fit.links[kind].llr),
+            linked_items=int(np.count_nonzero(np.diff(fit.links[kind].targets.offsets))),
+        )
+        for kind, indicator in enumerate(parts.algorithm.indicators)
+    ]
+
+
+def _time_span(event_log: EventLog) -> tuple[datetime | None, datetime | None]:
+    if event_log.times is None:
+        return None, None
+    return EPOCH + int(event_log.times.min()) * MILLISECOND, EPOCH + int(event_log.times.max()) * MILLISECOND

@@ -1,0 +1,87 @@
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import pytest
+from hypothesis import settings
+
+import alsolike
+
+ROOT = Path(__file__).parent.parent
+
+# Every kernel checks its bounds under test. That is different machine code, so it has a cache of its own.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / "build" / f"numba-boundscheck-{os.environ['NUMBA_BOUNDSCHECK']}"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--shared", type=Path, default=ROOT.parent / "shared", help="the folder that holds conformance/ and data/"
+    )
+
+
+@pytest.fixture(scope="session")
+def shared(request):
+    """Finds a folder of outside data. Without it a test is skipped, except in CI."""
+
+    def find(name):
+        folder = request.config.getoption("--shared") / name
+        if not folder.is_dir():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent; see docs/development.md")
+        return folder
+
+    return find
+
+
+@pytest.fixture
+def shop_events():
+    """Three users buy A and B, three buy C and D, and u7 buys A."""
+    baskets = {"u1": "AB", "u2": "AB", "u3": "AB", "u4": "CD", "u5": "CD", "u6": "CD", "u7": "A"}
+    return pl.DataFrame([{"user": user, "item": item, "event": "buy"} for user in baskets for item in baskets[user]])
+
+
+@pytest.fixture
+def shop_items():
+    return pl.DataFrame({"item": list("ABCDE"), "cat": [["tea"], ["tea"], ["pot"], ["pot"], ["rare"]]})
+
+
+@pytest.fixture
+def shop(shop_events, shop_items):
+    return alsolike.train(shop_events, items=shop_items)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs the command line in this process, in an empty folder."""
+    import logging
+    import signal
+
+    from alsolike.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    logger, on_term = logging.getLogger("alsolike"), signal.getsignal(signal.SIGTERM)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["alsolike", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        logger.handlers.clear()
+        logger.setLevel(logging.NOTSET)
+        signal.signal(signal.SIGTERM, on_term)
+        out, err = capsys.readouterr()
+        status = stop.value.code
+        return Outcome(1, out, err + status) if isinstance(status, str) else Outcome(status or 0, out, err)
+
+    return run

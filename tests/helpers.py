@@ -1,0 +1,53 @@
+import json
+
+import numpy as np
+
+from alsolike.kernels.sparse import Rows
+from alsolike.model.layout import to_arrays
+
+
+def ids(results):
+    return [result.item for result in results]
+
+
+def scored(results):
+    return [(result.item, result.score) for result in results]
+
+
+def rule(name, values, bias):
+    return {"name": name, "values": values, "bias": bias}
+
+
+def algorithm(indicators=("buy",), **settings):
+    return {"algorithm": {"indicators": list(indicators), **settings}}
+
+
+def rows_of(lists):
+    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int64)
+    return Rows(offsets, np.array([value for row in lists for value in row], np.uint32))
+
+
+def lists_of(rows):
+    return [rows.row(row).tolist() for row in range(rows.height)]
+
+
+def contents(model):
+    """Every byte of a model's arrays."""
+    return {name: array.tobytes() for name, array in to_arrays(model.parts).items()}
+
+
+def line(event, entity, target=None, time=None, **more):
+    """An event as Harness takes it. A change is to an item unless `entityType` says otherwise."""
+    fields = {"event": event, "entityType": "item" if event.startswith("$") else "user", "entityId": entity}
+    if target:
+        fields |= {"targetEntityType": "item", "targetEntityId": target}
+    return fields | ({"eventTime": time} if time else {}) | more
+
+
+def lines_of(table):
+    return [line(row["event"], row["user"], row["item"]) for row in table.iter_rows(named=True)]
+
+
+def write_lines(path, lines):
+    path.write_text("".join(json.dumps(each) + "\n" for each in lines))
+    return path
