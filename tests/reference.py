@@ -24,10 +24,15 @@ def mix(word):
 
 
 def hash_text(text):
-    state = 0xCBF29CE484222325
-    for byte in text.encode():
-        state = (state ^ byte) * 0x100000001B3 % WORD
-    return mix(state)
+    data = text.encode()
+    if len(data) <= 10:
+        key, rest = int.from_bytes(data[4:], "little") << 16 | len(data), int.from_bytes(data[:4], "little")
+    else:
+        state = mix(int.from_bytes(data[-8:], "little"))
+        for start in range(0, len(data) - 8, 8):
+            state = mix((state + int.from_bytes(data[start : start + 8], "little")) % WORD)
+        key, rest = state << 16 | 15, len(data)
+    return mix((key + rest * 0x9E3779B97F4A7C15) % WORD)
 
 
 def draw(seed, user, indicator, target):

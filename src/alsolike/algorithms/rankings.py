@@ -9,7 +9,8 @@ from alsolike.config.engine import Ranking
 from alsolike.data.events import EventLog
 from alsolike.data.ids import Texts
 from alsolike.kernels.arrays import Doubles, Words
-from alsolike.kernels.jit import kernel, mix
+from alsolike.kernels.hashing import fraction, mix
+from alsolike.kernels.jit import kernel
 from alsolike.kernels.sparse import tally
 
 # The window is cut into as many equal parts as there are weights, oldest first.
@@ -43,4 +44,4 @@ def random_ranks(items: pl.Series, salt: int) -> Doubles:
 @kernel
 def _draw(hashes: Words, salt: np.uint64, ranks: Doubles) -> None:
     for item in range(len(hashes)):
-        ranks[item] = np.float64(mix(hashes[item] ^ mix(salt)) >> np.uint64(11)) / 2.0**53
+        ranks[item] = fraction(hashes[item] ^ mix(salt))

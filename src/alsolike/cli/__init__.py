@@ -1,6 +1,9 @@
 """The `alsolike` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
+import os
 import signal
 import sys
 
@@ -34,6 +37,10 @@ class _ToStandardError(logging.Handler):
 
 
 def main() -> None:
+    # Importing numba and polars makes a million objects that live to the end. Collecting costs 0.3 s for nothing.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin while we start up
     logging.getLogger("alsolike").handlers = [_ToStandardError()]
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
     try:

@@ -1,17 +1,16 @@
 """Reading events into flat arrays of numbers."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from alsolike.data.ids import Texts
-from alsolike.data.interner import Interner
+from alsolike.data.interner import MOST_SCOPES, Interner
 from alsolike.data.reading.columns import ColumnNames, event_layout
 from alsolike.data.reading.event_lines import CHANGES, UNREADABLE_TIME, Checked, check_events
-from alsolike.data.reading.pieces import Intake, Origin
+from alsolike.data.reading.pieces import Intake, Origin, Piece
 from alsolike.data.reading.sources import Source, name_of, read_pieces
 from alsolike.data.reading.times import Readings, check_time_format, settle
 from alsolike.errors import DataError, listed
@@ -39,7 +38,8 @@ class EventLog:
     users: Codes
     actions: Codes
     times: Longs | None
-    user_ids: Texts  # may include some that have no event left
+    user_ids: Texts
+    has_idle_users: bool  # some of `user_ids` may have no event left
     action_table: pl.DataFrame  # a row for each action: its event, item and count
     item_changes: pl.DataFrame  # `$set`, `$unset` and `$delete`, oldest first: event, item, properties
 
@@ -51,10 +51,9 @@ class EventLog:
 
 def read_events(source: Source, options: ReadOptions, intake: Intake, progress: Progress) -> EventLog:
     check_time_format(options.time_format)
-    check = partial(check_events, time_format=options.time_format, users_and_items_only=options.pio)
     collector = _Collector(options, intake)
-    for checked in read_pieces(source, "events", event_layout(options.columns), check, intake, progress):
-        collector.add(checked)
+    for numbered in read_pieces(source, "events", event_layout(options.columns), collector.number, intake, progress):
+        collector.add(*numbered)
     if not collector.rows:
         fault = f"no usable rows. {'; '.join(intake.examples)}." if intake.examples else "no events."
         hint = " Describe the times with --time-format." if UNREADABLE_TIME in intake.left_out else ""
@@ -68,7 +67,8 @@ class _Collector:
     def __init__(self, options: ReadOptions, intake: Intake) -> None:
         self.rows = 0
         self._options, self._intake = options, intake
-        self._user_ids, self._item_ids, self._names, self._pairs = Interner(), Interner(), Interner(), Interner()
+        self._user_ids, self._names = Interner(), Interner()
+        self._targets = Interner()  # with the event's name as the scope, so that each number is an action
         self._users: list[Codes] = []
         self._actions: list[Codes] = []
         self._times: list[Readings | None] = []
@@ -76,25 +76,34 @@ class _Collector:
         self._changes: list[pl.DataFrame] = []
         self._origins: dict[bool, Origin] = {}
 
-    def add(self, checked: Checked) -> None:
-        piece = checked.piece
-        size, named = len(piece.table), "event" in piece.origin.roles
-        self._check_event_column(piece.origin, named)
-        if self.rows + size > MOST_CELLS:
-            raise DataError(f"There are more events than the limit of {MOST_CELLS:,}. Train on the newest of them.")
-        if named:
+    def number(self, piece: Piece) -> tuple[Checked, Codes, Codes]:
+        """Check a piece, and number its users and actions. This runs on many threads at once."""
+        checked = check_events(piece, time_format=self._options.time_format, users_and_items_only=self._options.pio)
+        if "event" in piece.origin.roles:
             names = self._names.add(piece.column("event"))
         else:
-            names = self._names.add(pl.Series([self._options.default_event])).repeat(size)
-        self._users.append(self._user_ids.add(piece.column("user")))
-        self._actions.append(self._pairs.add_pairs(names, self._item_ids.add(piece.column("item"))))
+            names = self._names.add(pl.Series([self._options.default_event])).repeat(len(piece.table))
+        if len(self._names) > MOST_SCOPES:
+            raise DataError(
+                f"{piece.origin.name} has more event names than the limit of {MOST_SCOPES:,}. "
+                "Say which column holds names like buy and view with --columns event=NAME."
+            )
+        return checked, self._user_ids.add(piece.column("user")), self._targets.add(piece.column("item"), names)
+
+    def add(self, checked: Checked, users: Codes, actions: Codes) -> None:
+        self._check_event_column(checked.piece.origin)
+        if self.rows + len(users) > MOST_CELLS:
+            raise DataError(f"There are more events than the limit of {MOST_CELLS:,}. Train on the newest of them.")
+        self._users.append(users)
+        self._actions.append(actions)
         self._times.append(checked.times)
         for table, kept in ((checked.event_ids, self._event_ids), (checked.changes, self._changes)):
             if table is not None:
                 kept.append(table.with_columns(pl.col("row") + self.rows))
-        self.rows += size
+        self.rows += len(users)
 
-    def _check_event_column(self, origin: Origin, named: bool) -> None:
+    def _check_event_column(self, origin: Origin) -> None:
+        named = "event" in origin.roles
         self._origins.setdefault(named, origin)
         if len(self._origins) > 1:
             raise DataError(
@@ -122,16 +131,23 @@ class _Collector:
                 self._erase_users(changes.filter(type="user", event="$delete"), users, order, kept)
             users, actions, times = users[kept], actions[kept], None if times is None else times[kept]
 
-        pairs = self._pairs.texts.text.view(np.uint32).reshape(-1, 2)
         action_table = pl.DataFrame(
             {
-                "event": self._names.texts.series.gather(pairs[:, 0]),
-                "item": self._item_ids.texts.series.gather(pairs[:, 1]),
-                "count": tally(actions, len(pairs)),
+                "event": self._names.texts().series.gather(self._targets.scopes()),
+                "item": self._targets.texts().series,
+                "count": tally(actions, len(self._targets)),
             }
         )
         item_changes = changes.filter(type="item").select("event", "item", "properties")
-        return EventLog(users, actions, self._dated(times), self._user_ids.texts, action_table, item_changes)
+        return EventLog(
+            users,
+            actions,
+            self._dated(times),
+            self._user_ids.texts(),
+            len(users) < self.rows,
+            action_table,
+            item_changes,
+        )
 
     def _settled_times(self) -> Longs | None:
         settled = iter(settle([readings for readings in self._times if readings is not None]))
@@ -173,7 +189,7 @@ class _Collector:
 
     def _erase_users(self, deletions: pl.DataFrame, users: Codes, order: Longs, kept: Flags) -> None:
         if len(deletions):
-            erased_until = np.full(len(self._user_ids.texts), np.iinfo(np.int64).min)
+            erased_until = np.full(len(self._user_ids), np.iinfo(np.int64).min)
             np.maximum.at(erased_until, deletions["user"].to_numpy(), deletions["order"].to_numpy())
             erased = kept & (order <= erased_until[users])
             kept &= ~erased

@@ -44,7 +44,9 @@ def group_by_user(log: EventLog, kinds: Mapping[str, Sequence[str]], more_terms:
     terms = Terms(offsets_of(tally(distinct["number"].to_numpy(), len(kinds))), Ids.index(keys))
 
     users, columns = _events_as_terms(log, uses.drop_nulls("action"))
-    user_ids, hashes, numbers = _order_users(log.user_ids, users)
+    user_ids, hashes, numbers = _order_users(
+        log.user_ids, users, all_used=users is log.users and not log.has_idle_users
+    )
     offsets, (history, *times) = group(look_up(numbers, users), len(user_ids), *columns)
     by_time = times[0] if times else np.empty(0, np.int64)
     in_parallel(lambda share: _sort_each(offsets[share.start : share.stop + 1], history, by_time), shares(len(hashes)))
@@ -68,19 +70,22 @@ def _events_as_terms(log: EventLog, uses: pl.DataFrame) -> tuple[Codes, list[Cod
     return users, rest
 
 
-def _order_users(ids: Texts, users: Codes) -> tuple[Ids, Words, Codes]:
+def _order_users(ids: Texts, users: Codes, *, all_used: bool) -> tuple[Ids, Words, Codes]:
     """Put the users that have events in the order of their hashes. Also returns each old number's new one."""
     hashes = ids.hashes()
-    order = pl.Series(hashes).arg_sort().to_numpy()
-    ordered = hashes.take(order)
-    if (ordered[1:] == ordered[:-1]).any():
-        order = pl.select(pl.arg_sort_by(pl.Series("hash", hashes), ids.series)).to_series().to_numpy()
-    if not (counts := tally(users, len(ids))).all():
-        used = counts.take(order) > 0
-        order, ordered = order[used], ordered[used]
+    keys = hashes >> np.uint64(32) << np.uint64(32) | np.arange(len(ids), dtype=np.uint64)
+    keys = pl.Series(keys if all_used else keys[tally(users, len(ids)) > 0]).sort().to_numpy()
+    order, high = keys.astype(np.uint32), (keys >> np.uint64(32)).astype(np.uint32)
+    tied = np.flatnonzero(high[1:] == high[:-1])
+    tied = np.union1d(tied, tied + 1)
+    ties = pl.DataFrame({"hash": hashes[order[tied]], "id": ids.take(order[tied]).series, "number": order[tied]})
+    order[tied] = ties.sort("hash", "id")["number"].to_numpy()
+
+    ordered = ids.take(order)
     numbers = np.empty(len(ids), np.uint32)
     numbers[order] = np.arange(len(order), dtype=np.uint32)
-    return Ids.index(ids.take(order), ordered), ordered, numbers
+    hashes = ordered.hashes()
+    return Ids.index(ordered, hashes), hashes, numbers
 
 
 @kernel

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from alsolike.kernels.arrays import Bytes, Codes, Longs, Words, frozen
-from alsolike.kernels.jit import helper, kernel, mix, prefetch
-from alsolike.kernels.sparse import offsets_of
+from alsolike.kernels.hashing import READ_PAST_END, hash_of, home, key_of
+from alsolike.kernels.jit import helper, kernel, prefetch
+from alsolike.kernels.sparse import look_up, offsets_of
 from alsolike.kernels.threads import in_parallel, shares
 
 if TYPE_CHECKING:
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 
 UNKNOWN = -1
 
+_PADDING = bytes(READ_PAST_END)
+
 
 class Texts:
-    """String number `n` is the UTF-8 in `text[offsets[n]:offsets[n + 1]]`."""
+    """String number `n` is the UTF-8 in `text[offsets[n]:offsets[n + 1]]`. Padding for the hash follows the last."""
 
     def __init__(self, offsets: Longs, text: Bytes) -> None:
         self.offsets, self.text = frozen(offsets), frozen(text)
@@ -28,7 +31,7 @@ class Texts:
         array = strings.rechunk().to_arrow()
         _, offsets, text = array.buffers()
         edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-        return Texts(edges, np.frombuffer(text or b"", np.uint8)[: edges[-1]])
+        return Texts(edges, np.frombuffer(b"".join([(text or b"")[: edges[-1]], _PADDING]), np.uint8))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -49,8 +52,8 @@ class Texts:
         return pl.Series(pa.LargeStringArray.from_buffers(len(self), *buffers))
 
     def take(self, codes: Codes) -> "Texts":
-        offsets = offsets_of(np.diff(self.offsets).take(codes))
-        text = np.empty(offsets[-1], np.uint8)
+        offsets = offsets_of(look_up(np.diff(self.offsets).astype(np.uint32), codes))
+        text = np.zeros(offsets[-1] + READ_PAST_END, np.uint8)
         in_parallel(
             lambda share: _copy(self.offsets, self.text, frozen(codes[share]), offsets[share.start], text),
             shares(len(codes)),
@@ -79,15 +82,19 @@ class Ids(Texts):
 
     def find(self, wanted: str) -> int:
         """The number of `wanted`, or UNKNOWN."""
-        encoded = np.frombuffer(wanted.encode("utf-8", "surrogatepass"), np.uint8)
-        return _find(self.offsets, self.text, self.slots, encoded)
+        encoded = wanted.encode("utf-8", "surrogatepass")
+        return _find(self.offsets, self.text, self.slots, np.frombuffer(encoded + _PADDING, np.uint8), 0, len(encoded))
 
     def find_known(self, wanted: Iterable[str]) -> list[int]:
         return [code for code in map(self.find, wanted) if code != UNKNOWN]
 
     def find_each(self, wanted: Texts) -> Longs:
         codes = np.empty(len(wanted), np.int64)
-        _find_each(self.offsets, self.text, self.slots, wanted.offsets, wanted.text, codes)
+        table = self.offsets, self.text, self.slots
+        in_parallel(
+            lambda share: _find_each(*table, wanted.offsets[share.start :], wanted.text, codes[share]),
+            shares(len(codes)),
+        )
         return codes
 
 
@@ -101,22 +108,15 @@ def scoped_keys(scope: "pl.Expr", value: "pl.Expr") -> "pl.Expr":
 
 
 @helper
-def _hash(string: Bytes) -> np.uint64:
-    state = np.uint64(0xCBF29CE484222325)  # FNV-1a
-    for byte in string:
-        state = (state ^ np.uint64(byte)) * np.uint64(0x100000001B3)
-    return mix(state)
-
-
-@helper
-def _home(hashed: np.uint64, slots: Codes) -> np.int64:
-    return np.int64(((hashed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))
+def _hash(text: Bytes, start: int, end: int) -> np.uint64:
+    key, rest = key_of(np.int64(text.ctypes.data) + start, np.int64(end - start))
+    return hash_of(key, rest)
 
 
 @kernel
 def _hash_each(offsets: Longs, text: Bytes, hashes: Words) -> None:
     for code in range(len(hashes)):
-        hashes[code] = _hash(text[offsets[code] : offsets[code + 1]])
+        hashes[code] = _hash(text, offsets[code], offsets[code + 1])
 
 
 @kernel
@@ -133,23 +133,22 @@ def _copy(offsets: Longs, text: Bytes, codes: Codes, end: int, out: Bytes) -> No
 @kernel
 def _fill(hashes: Words, slots: Codes) -> None:
     for code in range(len(hashes)):
-        slot = int(_home(hashes[code], slots))
+        slot = int(np.int64(home(hashes[code], len(slots))))
         while slots[slot]:
             slot = slot + 1 if slot + 1 < len(slots) else 0
         slots[slot] = code + 1
 
 
 @kernel
-def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes) -> int:
-    """The table has at least one empty slot."""
-    slot = int(_home(_hash(wanted), slots))
+def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, start: int, end: int) -> int:
+    """Look for `wanted[start:end]`. The table has at least one empty slot."""
+    slot, length = int(np.int64(home(_hash(wanted, start, end), len(slots)))), end - start
     while slots[slot]:
-        code = int(slots[slot] - 1)
-        start, same = offsets[code], 0
-        if offsets[code + 1] - start == len(wanted):
-            while same < len(wanted) and text[start + same] == wanted[same]:
+        code, same = int(slots[slot] - 1), 0
+        if offsets[code + 1] - offsets[code] == length:
+            while same < length and text[offsets[code] + same] == wanted[start + same]:
                 same += 1
-            if same == len(wanted):
+            if same == length:
                 return code
         slot = slot + 1 if slot + 1 < len(slots) else 0
     return UNKNOWN
@@ -158,4 +157,4 @@ def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes) -> int:
 @kernel
 def _find_each(offsets: Longs, text: Bytes, slots: Codes, wanted_offsets: Longs, wanted: Bytes, codes: Longs) -> None:
     for at in range(len(codes)):
-        codes[at] = _find(offsets, text, slots, wanted[wanted_offsets[at] : wanted_offsets[at + 1]])
+        codes[at] = _find(offsets, text, slots, wanted, wanted_offsets[at], wanted_offsets[at + 1])

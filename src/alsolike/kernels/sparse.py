@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alsolike.kernels.arrays import Codes, Longs, frozen
-from alsolike.kernels.jit import kernel, prefetch
+from alsolike.kernels.jit import kernel
 from alsolike.kernels.threads import in_parallel, shares
 
 MOST_CELLS = 2**32 - 1  # the sort's cursors have 32 bits
+
+_BUCKET_BITS = 8
 
 
 class Rows(NamedTuple):
@@ -41,25 +43,37 @@ def stack(parts: Sequence[Rows]) -> Rows:
 
 def tally(keys: Codes, key_count: int) -> Longs:
     """How often each key occurs."""
-    totals: Longs = _tally_shares(keys, key_count)[1].sum(axis=0, dtype=np.int64)
+    totals: Longs = _tally_shares(keys, key_count, shift=0)[1].sum(axis=0, dtype=np.int64)
     return totals
 
 
 def group(keys: Codes, key_count: int, *columns: NDArray[Any]) -> tuple[Longs, list[NDArray[Any]]]:
-    """Sort each column by `keys`, keeping the order within a key. Returns each key's offset, and the columns."""
-    parts, cursors = _tally_shares(keys, key_count)
-    offsets = np.empty(key_count + 1, np.int64)
-    _counts_to_cursors(cursors, offsets)
-    grouped = [np.empty_like(column) for column in columns]
+    """Sort each column by `keys`, keeping the order within a key. Returns each key's offset, and the columns.
 
-    def move(part: int) -> None:
-        share = parts[part]
-        for column, out in zip(columns, grouped, strict=True):
-            own_cursors = cursors[part] if out is grouped[-1] else cursors[part].copy()
-            _scatter(frozen(keys[share]), own_cursors, frozen(column[share]), out)
+    One pass would write all over memory, missing the TLB each time. So the first pass sorts by a key's high
+    bits into a few hundred buckets, and the second sorts each bucket within the cache.
+    """
+    shift = max(0, key_count.bit_length() - _BUCKET_BITS)
+    parts, counts = _tally_shares(keys, (key_count >> shift) + 1, shift)
+    starts = offsets_of(counts.T.ravel())  # of each part within each bucket
+    edges = starts[:: len(parts)].copy()
+    bucketed_keys, *grouped = [np.empty_like(column) for column in (keys, *columns)]
 
-    in_parallel(move, range(len(parts)))
-    return offsets, grouped
+    def into_buckets(part: int) -> None:
+        for column, out in zip((keys, *columns), (bucketed_keys, *grouped), strict=True):
+            cursors = starts[part : -1 : len(parts)].astype(np.uint32)
+            _scatter(frozen(keys[parts[part]]), shift, 0, cursors, frozen(column[parts[part]]), out)
+
+    def within_buckets(rows: slice) -> None:
+        buckets = range(*edges.searchsorted([rows.start, rows.stop]))
+        for column in grouped:
+            spare = np.empty_like(column, shape=np.diff(edges[buckets.start : buckets.stop + 1]).max(initial=0))
+            _sort_buckets(buckets.start, buckets.stop, edges, shift, frozen(bucketed_keys), column, sizes, spare)
+
+    in_parallel(into_buckets, range(len(parts)))
+    sizes = np.zeros((len(edges) - 1) << shift, np.uint32)
+    in_parallel(within_buckets, parts)
+    return offsets_of(sizes[:key_count]), grouped
 
 
 def transpose(rows: Rows, width: int) -> Rows:
@@ -77,40 +91,58 @@ def look_up(table: Codes, keys: Codes) -> Codes:
     return found
 
 
-def _tally_shares(keys: Codes, key_count: int) -> tuple[list[slice], Codes]:
+def _tally_shares(keys: Codes, key_count: int, shift: int) -> tuple[list[slice], Codes]:
     parts = shares(len(keys), most=len(keys) // max(key_count, 1))  # so the counts never outgrow the keys
-    counts = np.zeros((len(parts), key_count), np.uint32)
-    in_parallel(lambda part: _count(frozen(keys[parts[part]]), counts[part]), range(len(parts)))
-    return parts, counts
+
+    def count(share: slice) -> Codes:
+        counts = np.zeros(key_count, np.uint32)
+        _count(frozen(keys[share]), shift, 0, counts)
+        return counts
+
+    return parts, np.stack(in_parallel(count, parts))
 
 
 @kernel
-def _count(keys: Codes, counts: Codes) -> None:
+def _count(keys: Codes, shift: int, first_key: int, counts: Codes) -> None:
     for key in keys:
-        counts[key] += 1
+        counts[np.uint32((key >> shift) - first_key)] += 1
 
 
 @kernel
-def _counts_to_cursors(counts: Codes, offsets: Longs) -> None:
-    total = 0
-    for key in range(counts.shape[1]):
-        offsets[key] = total
-        for part in range(counts.shape[0]):
-            count = counts[part, key]
-            counts[part, key] = total
-            total += count
-    offsets[-1] = total
-
-
-@kernel
-def _scatter(keys: Codes, cursors: Codes, values: NDArray[Any], out: NDArray[Any]) -> None:
-    for at in range(len(keys)):
-        if at + 48 < len(keys):
-            prefetch(cursors, keys[at + 48])
-            prefetch(out, cursors[keys[at + 16]])
-        place = cursors[keys[at]]
-        cursors[keys[at]] = place + 1
+def _scatter(keys: Codes, shift: int, first_key: int, cursors: Codes, values: NDArray[Any], out: NDArray[Any]) -> None:
+    for at in range(np.uint64(len(keys))):
+        key = np.uint32((keys[at] >> shift) - first_key)
+        place = cursors[key]
+        cursors[key] = place + 1
         out[place] = values[at]
+
+
+@kernel
+def _sort_buckets(
+    first: int,
+    last: int,
+    edges: Longs,
+    shift: int,
+    keys: Codes,
+    values: NDArray[Any],
+    sizes: Codes,
+    spare: NDArray[Any],
+) -> None:
+    """Sort `values` within each bucket, and write each key's count to `sizes`."""
+    for bucket in range(first, last):
+        start, end, first_key = edges[bucket], edges[bucket + 1], bucket << shift
+        cursors = sizes[first_key : first_key + (1 << shift)]
+        for key in range(len(cursors)):
+            cursors[key] = 0
+        _count(keys[start:end], 0, first_key, cursors)
+        total = 0
+        for key in range(len(cursors)):
+            cursors[key], total = total, total + cursors[key]
+        _scatter(keys[start:end], 0, first_key, cursors, values[start:end], spare)
+        for at in range(np.uint64(end - start)):
+            values[np.uint64(start) + at] = spare[at]
+        for key in range(len(cursors) - 1, 0, -1):
+            cursors[key] -= cursors[key - 1]
 
 
 @kernel

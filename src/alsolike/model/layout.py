@@ -12,6 +12,7 @@ from alsolike.data.histories import Histories, Terms
 from alsolike.data.ids import Ids, Texts
 from alsolike.data.properties import Properties
 from alsolike.kernels.arrays import frozen
+from alsolike.kernels.hashing import READ_PAST_END
 from alsolike.kernels.sparse import Rows
 from alsolike.model.parts import Catalogue, Parts
 
@@ -123,7 +124,7 @@ class _Reader:
 
     def texts(self, name: str, count: int | None = None) -> Texts:
         text = self.array(f"{name}.text", np.uint8)
-        return Texts(self.offsets(f"{name}.offsets", count, len(text)), text)
+        return Texts(self.offsets(f"{name}.offsets", count, len(text) - READ_PAST_END), text)
 
     def ids(self, name: str) -> Ids:
         texts = self.texts(name)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from alsolike.kernels.arrays import Codes, Flags, Longs, Words, frozen
-from alsolike.kernels.jit import kernel, mix
+from alsolike.kernels.hashing import fraction
+from alsolike.kernels.jit import kernel
 from alsolike.kernels.sparse import Rows, offsets_of, tally
 from alsolike.kernels.threads import in_parallel, shares
 
@@ -94,7 +95,7 @@ def _sample_cells(
     for row in range(len(sizes)):
         before, row_count = size, offsets[row + 1] - offsets[row]
         for column in columns[offsets[row] : offsets[row + 1]]:
-            draw = np.float64(mix(row_hashes[row] ^ column_hashes[column]) >> np.uint64(11)) / 2.0**53
+            draw = fraction(row_hashes[row] ^ column_hashes[column])
             cells[size] = column
             size += draw * max(row_count, column_counts[column]) < cap
         sizes[row] = size - before
