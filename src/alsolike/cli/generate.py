@@ -35,8 +35,8 @@ def generate(
             pieces = generated.macys(scale, seed)
         else:
             events, catalogue = generated.shop(scale, seed)
-            pieces = events.iter_slices(1 << 18)
+            pieces = events.iter_slices(1 << 20)
             if items_file:
-                written.append(f"{items_file.write_pieces(iter([catalogue])):,} items to {items}")
-        written.insert(0, f"{events_file.write_pieces(pieces):,} events to {out}")
+                written.append(f"{items_file.write_tables([catalogue]):,} items to {items}")
+        written.insert(0, f"{events_file.write_tables(pieces):,} events to {out}")
     display.say(f"Wrote {' and '.join(written)}.")

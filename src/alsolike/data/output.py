@@ -3,24 +3,72 @@
 import io
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
-from polars.io.plugins import register_io_source
 
 from alsolike.data.reading.blocks import ARROW_CODECS
 from alsolike.errors import DataError, listed, reason_of
+from alsolike.kernels.arrays import Codes
 from alsolike.kernels.threads import in_order
 
 Task = TypeVar("Task")
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMATS = (*_SEPARATORS, ".parquet", ".jsonl", ".ndjson")
+
+
+class Coded(NamedTuple):
+    """The column `texts[codes]`. Parquet stores it that way, so it is not spelt out before it has to be."""
+
+    texts: pl.Series
+    codes: Codes
+
+
+Columns = Mapping[str, pl.Series | Coded]
+
+
+def to_table(columns: Columns) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            name: cells.texts.gather(cells.codes) if isinstance(cells, Coded) else cells
+            for name, cells in columns.items()
+        }
+    )
+
+
+def _to_arrow(columns: Columns) -> pa.Table:
+    def array(cells: pl.Series | Coded) -> pa.Array:
+        if not isinstance(cells, Coded):
+            return cells.to_arrow()
+        texts, codes = cells
+        if len(texts) > len(codes):  # every row group holds its whole dictionary
+            used, codes = np.unique(codes, return_inverse=True)
+            texts = texts.gather(used)
+        return pa.DictionaryArray.from_arrays(
+            pl.Series(codes.astype(np.int32)).to_arrow(), texts.to_arrow(), safe=False
+        )
+
+    return pa.Table.from_arrays([array(cells) for cells in columns.values()], list(columns))
+
+
+def _write_parquet(tables: Iterator[pa.Table], file: IO[bytes]) -> int:
+    from pyarrow.parquet import ParquetWriter
+
+    first, rows = next(tables), 0
+    # Without Arrow's own schema, readers see dictionaries as plain text. Statistics on ids would double the time.
+    options = {"store_schema": False, "write_statistics": False, "dictionary_pagesize_limit": 1 << 28}
+    with ParquetWriter(file, first.schema, compression="zstd", **options) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            rows += len(table)
+    return rows
 
 
 class TableFile:
@@ -45,43 +93,28 @@ class TableFile:
         is_formula = texts.str.contains(r"^(?:\s*[=+\-@\u{FF1D}\u{FF0B}\u{FF0D}\u{FF20}]|[\t\r\n])")
         return ("'" + texts).zip_with(is_formula & ~texts.str.contains(r"^-[0-9]+$"), texts)
 
-    def write(self, schema: pl.Schema, make: Callable[[Task], pl.DataFrame], tasks: Iterable[Task]) -> int:
-        """Write `make(task)` for each task, in order and on every thread. Returns the number of rows."""
-        rows = 0
-
-        def make_text(task: Task) -> tuple[int, io.BytesIO]:
-            table = make(task)
-            return len(table), self._encode(table, header=False)
-
-        def make_tables(*_: object) -> Iterator[pl.DataFrame]:
-            nonlocal rows
-            for table in in_order(make, tasks):
-                rows += len(table)
-                yield table
-
+    def write(self, make: Callable[[Task], Columns], tasks: Iterable[Task]) -> int:
+        """Write `make(task)` for one task or more, in order and on every thread. Returns the number of rows."""
         with self._replacing() as file:
             if self._format == ".parquet":
-                register_io_source(make_tables, schema=schema).sink_parquet(file)
-                return rows
+                return _write_parquet(in_order(lambda task: _to_arrow(make(task)), tasks), file)
+            rows = 0
             with pa.output_stream(file, compression=self._codec) as stream:
-                stream.write(self._encode(pl.DataFrame(schema=schema), header=True).getbuffer())
-                for size, text in in_order(make_text, tasks):
+                for size, text in in_order(lambda each: self._encode(make(each[1]), each[0] == 0), enumerate(tasks)):
                     stream.write(text.getbuffer())
                     rows += size
-        return rows
+            return rows
 
-    def write_pieces(self, pieces: Iterator[pl.DataFrame]) -> int:
-        """Write one or more tables of the same shape."""
-        first = next(pieces)
-        return self.write(first.schema, lambda piece: piece, chain([first], pieces))
+    def write_tables(self, tables: Iterable[pl.DataFrame]) -> int:
+        return self.write(pl.DataFrame.to_dict, tables)
 
-    def _encode(self, table: pl.DataFrame, *, header: bool) -> io.BytesIO:
-        text = io.BytesIO()
+    def _encode(self, columns: Columns, is_first: bool) -> tuple[int, io.BytesIO]:
+        table, text = to_table(columns), io.BytesIO()
         if self._format in _SEPARATORS:
-            table.write_csv(text, separator=_SEPARATORS[self._format], include_header=header)
+            table.write_csv(text, separator=_SEPARATORS[self._format], include_header=is_first)
         else:
             table.write_ndjson(text)
-        return text
+        return len(table), text
 
     @contextmanager
     def _replacing(self) -> Iterator[IO[bytes]]:
@@ -95,5 +128,5 @@ class TableFile:
                 unfinished.replace(target)
             finally:
                 unfinished.unlink(missing_ok=True)
-        except (OSError, pl.exceptions.ComputeError) as fault:
+        except OSError as fault:
             raise DataError(f"{self._path} cannot be written: {reason_of(fault)}. Choose another place.") from None

@@ -78,10 +78,15 @@ def group(keys: Codes, key_count: int, *columns: NDArray[Any]) -> tuple[Longs, l
 
 def transpose(rows: Rows, width: int) -> Rows:
     """For each of `width` columns, the rows that hold it, in rising order."""
-    row_numbers = np.empty(len(rows.values), np.uint32)
-    _number_rows(frozen(rows.offsets), row_numbers)
-    offsets, (values,) = group(rows.values, width, row_numbers)
+    offsets, (values,) = group(rows.values, width, row_numbers(rows.offsets))
     return Rows(offsets, values)
+
+
+def row_numbers(offsets: Longs) -> Codes:
+    """The row of each cell."""
+    numbers = np.empty(offsets[-1], np.uint32)
+    _number_rows(frozen(offsets), numbers)
+    return numbers
 
 
 def look_up(table: Codes, keys: Codes) -> Codes:

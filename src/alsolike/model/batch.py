@@ -1,7 +1,8 @@
 """One query for many users or items, through the same path as a single one."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,19 @@ import polars as pl
 from alsolike.config.query import Query
 from alsolike.config.values import id_text
 from alsolike.data.ids import UNKNOWN, Texts
-from alsolike.data.output import TableFile
+from alsolike.data.output import Coded, Columns, TableFile, to_table
 from alsolike.data.reading.columns import id_layout
 from alsolike.data.reading.pieces import Intake, Piece, blank
 from alsolike.data.reading.sources import name_of, read_pieces
 from alsolike.errors import DataError, QueryError
-from alsolike.kernels.sparse import offsets_of
+from alsolike.kernels.sparse import look_up, offsets_of, row_numbers
 from alsolike.kernels.threads import in_order, steps, thread_count
 from alsolike.kernels.topk import unpack
 from alsolike.model.explanation import rule_notes
 from alsolike.model.querying import QueryPath
 from alsolike.progress import Progress
 
-_ROWS_PER_PIECE = 1 << 18
+_FEWEST_ROWS, _MOST_ROWS = 1 << 14, 1 << 20  # in one piece of the output
 
 
 class Batch:
@@ -49,44 +50,38 @@ class Batch:
         self._items = parts.catalogue.ids.series
         rankings = [ranking.name for ranking in parts.algorithm.rankings] if query.with_ranks else []
         self._ranks = dict(zip(rankings, parts.catalogue.ranks.reshape(-1, len(parts.catalogue)), strict=False))
-        first = "user" if role == "user" else "source"
-        columns = {first: pl.String, "rank": pl.Int32, "item": pl.String, "score": pl.Float64}
-        self._schema = pl.Schema(dict.fromkeys(columns, pl.Null) | dict.fromkeys(self._ranks, pl.Float64) | columns)
-
-    def __len__(self) -> int:
-        return len(self._codes)
 
     def to_table(self) -> pl.DataFrame:
-        pieces = in_order(self._maker(self._ids, self._items), self._tasks())
-        return pl.concat([pl.DataFrame(schema=self._schema), *pieces], rechunk=False)
+        pieces = in_order(lambda queries: to_table(self._piece(self._ids, self._items, queries)), self._tasks())
+        return pl.concat(pieces, rechunk=False)
 
     def write(self, file: TableFile) -> int:
-        return file.write(self._schema, self._maker(*map(file.as_cells, (self._ids, self._items))), self._tasks())
+        return file.write(partial(self._piece, file.as_cells(self._ids), file.as_cells(self._items)), self._tasks())
 
     def _tasks(self) -> Iterator[slice]:
-        self._progress.step("Recommending", len(self))
-        most = min(_ROWS_PER_PIECE // max(self._prepared.page.num, 1), len(self) // (8 * thread_count()))
-        for queries in steps(len(self), max(1, most)):
+        count, num = len(self._codes), max(self._prepared.page.num, 1)
+        self._progress.step("Recommending", count)
+        rows = min(max(count * num // (4 * thread_count()), _FEWEST_ROWS), _MOST_ROWS)
+        for queries in steps(count, max(1, rows // num)) if count else [slice(0, 0)]:
             yield queries
             self._progress.advance(queries.stop - queries.start)
 
-    def _maker(self, ids: pl.Series, item_ids: pl.Series) -> Callable[[slice], pl.DataFrame]:
+    def _piece(self, ids: pl.Series, item_ids: pl.Series, queries: slice) -> Columns:
         shared, _, plan, page = self._prepared
-
-        def make(queries: slice) -> pl.DataFrame:
-            codes = self._codes[queries]
-            users = codes if self._role == "user" else shared.users.repeat(len(codes))
-            items = codes if self._role == "item" else shared.items.repeat(len(codes))
-            sizes, keys = self._path.run(shared._replace(users=users, items=items), plan, page)
-            found, scores = unpack(keys)
-            owners = np.arange(queries.start, queries.stop, dtype=np.uint32).repeat(sizes)
-            ranks = np.arange(page.skip + 1, page.skip + 1 + len(keys)) - offsets_of(sizes)[:-1].repeat(sizes)
-            values = {name: values[found] for name, values in self._ranks.items()}
-            values |= {"rank": ranks, "item": item_ids.gather(found), "score": scores}
-            values[self._schema.names()[0]] = ids.gather(owners)
-            return pl.DataFrame({name: values[name] for name in self._schema}, self._schema, nan_to_null=True)
-
-        return make
+        codes = self._codes[queries]
+        users = codes if self._role == "user" else shared.users.repeat(len(codes))
+        items = codes if self._role == "item" else shared.items.repeat(len(codes))
+        sizes, keys = self._path.run(shared._replace(users=users, items=items), plan, page)
+        found, scores = unpack(keys)
+        owners = row_numbers(offsets := offsets_of(sizes))
+        ranks = np.arange(page.skip + 1, page.skip + 1 + len(keys), dtype=np.uint32)
+        ranks -= look_up(offsets.astype(np.uint32), owners)
+        return {
+            "user" if self._role == "user" else "source": Coded(ids[queries], owners),
+            "rank": pl.Series(ranks.view(np.int32)),
+            "item": Coded(item_ids, found),
+            "score": pl.Series(scores.astype(np.float64)),
+        } | {name: pl.Series(values[found], nan_to_null=True) for name, values in self._ranks.items()}
 
 
 def _read_ids(source: Any, role: str, progress: Progress, warnings: list[str]) -> pl.Series:

@@ -14,7 +14,7 @@ from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs
 from alsolike.kernels.jit import helper, kernel, prefetch
 from alsolike.kernels.sparse import Rows, stack, transpose
 
-_ITEMS_PER_CALL = 1 << 17  # candidates that stay in the cache until they are ranked
+_ITEMS_PER_CALL = 1 << 15  # candidates that stay in the cache until they are ranked
 _MERELY_MATCHED = 1e-300  # makes a total non-zero, and is zero as a score
 
 
@@ -148,6 +148,12 @@ def _terms_of(
 
 
 @helper
+def _prefetch_row(offsets: Longs, values: Codes, row: np.uint32) -> None:
+    for line in range(4):
+        prefetch(values, min(offsets[row] + 16 * line, offsets[row + 1]))
+
+
+@helper
 def _add(postings: Codes, weight: float, totals: Doubles, touched: Codes, size: np.uint64) -> np.uint64:
     for item in postings:
         total = totals[item]
@@ -186,17 +192,24 @@ def _score(
     for query in range(len(users)):
         if query == len(closed) or end + len(totals) >= len(found):
             return query
+        # In a batch, the next users' postings load while this one's are added up.
+        if query + 2 < len(users) and users[query + 2] >= 0:
+            for term in history[history_offsets[users[query + 2]] : history_offsets[users[query + 2] + 1]][:8]:
+                prefetch(posting_offsets, term)
+        if query + 1 < len(users) and users[query + 1] >= 0:
+            for term in history[history_offsets[users[query + 1]] : history_offsets[users[query + 1] + 1]][:8]:
+                _prefetch_row(posting_offsets, postings, term)
         start, touched, filters = end, np.uint64(end), 0
         for source in range(3):
             bias = biases[source]
-            if bias == 0:
+            if bias == 0 or (users[query] < 0, items[query] < 0, len(set_terms) == 0)[source]:
                 continue
             count = _terms_of(
                 source, query, users, items, set_terms, history_lengths, history_offsets, history, kinds,
                 link_offsets, links, len(totals), seen, taken, terms,
             )  # fmt: skip
             for term in terms[:count]:
-                prefetch(postings, posting_offsets[term])
+                _prefetch_row(posting_offsets, postings, term)
             for term in terms[:count]:
                 holders = postings[posting_offsets[term] : posting_offsets[term + 1]]
                 # Single-precision weights add up exactly in a double, so equal sums tie in any order.

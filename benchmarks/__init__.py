@@ -1,0 +1,1 @@
+"""alsolike beside its peers. See docs/benchmarks.md."""

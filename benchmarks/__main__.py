@@ -1,0 +1,100 @@
+"""python -m benchmarks [JOB ...]"""
+
+import argparse
+import os
+import platform
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.measure import Bench, alsolike, print_runs, print_table, script
+
+REAL_SETS = {"online-retail": "buy", "ml-1m": "like", "taobao-mbcgcn": "buy", "gowalla": "checkin"}
+
+
+def training(bench, events, *more, primary="buy"):
+    return alsolike(
+        "train", events, "--primary", primary, "--scoring", "classic", "--model", bench.folder / "model", *more
+    )
+
+
+def train(bench):
+    """Train on macys, from the file to a saved model"""
+    events = bench.generated("macys")
+    ours = training(bench, events, "--min-events", 3)
+    spark = script("peers/spark_cco", events, bench.folder / "spark", bench.threads)
+    runs = bench.side_by_side(
+        {"alsolike": [ours], "the Macy's method on Spark": [spark]}, slow=["the Macy's method on Spark"]
+    )
+    with tempfile.TemporaryDirectory() as empty_cache:
+        runs["alsolike, first run after installing"] = bench.once(ours, NUMBA_CACHE_DIR=empty_cache)
+    print_runs(runs)
+
+
+def links(bench):
+    """Links only: the top 50 for each item, from matrices in memory"""
+    rows = []
+    for kind, min_events in (("macys", 3), ("shop", 1)):
+        figures = bench.figures(script("links", bench.generated(kind), min_events, bench.threads, bench.repeats))
+        for job, seconds in figures.items():
+            cells = [
+                f"{seconds[name]:.2f}" if name in seconds else "" for name in ("alsolike", "similaripy", "implicit")
+            ]
+            ours = seconds.pop("alsolike")
+            rows.append([f"`{kind}`, {job}", *cells, f"{min(seconds.values()) / ours:.1f}x"])
+    print_table(["Job", "alsolike s", "similaripy s", "implicit s", "Faster peer against alsolike"], rows)
+
+
+def batch(bench):
+    """macys purchases to every user's top 10, from file to file"""
+    events, out = bench.derived("macys-purchases.parquet"), bench.folder / "top.parquet"
+    recommend = alsolike("recommend", bench.folder / "model", "--all-users", "--num", 10, "--out", out)
+    jobs = {"alsolike train, then recommend": [training(bench, events), recommend]}
+    jobs |= {peer: [script("peers/top_items", peer, events, out, bench.threads)] for peer in ("similaripy", "implicit")}
+    print_runs(bench.side_by_side(jobs, slow=["implicit"]))
+
+
+def query(bench):
+    """model.recommend(..., num=10): mean microseconds over random subjects"""
+    rows = []
+    for kind, scale, min_events in (("macys", 1, 3), ("macys", 10, 3), ("shop", 1, 1)):
+        events = bench.generated(kind, scale)
+        items = ["--items", events.with_stem(f"{events.stem}-items")] if kind == "shop" else []
+        bench.once(training(bench, events, "--min-events", min_events, *items))
+        figures = bench.figures(script("queries", bench.folder / "model"))
+        rows.append([f"`{kind}` at scale {scale}", *(f"{value:,.0f}" if value else "" for value in figures.values())])
+    print_table(["Model", *figures], rows)
+
+
+def inputs(bench):
+    """alsolike train on other inputs"""
+    files = [bench.derived(name) for name in ("macys-events.csv", "macys-long-ids.parquet")]
+    files += [bench.generated("shop"), *map(bench.derived, ("shop-events.csv", "shop-lines.jsonl"))]
+    jobs = {file.name: [training(bench, file)] for file in [*files, bench.generated("shop", 0.001)]}
+    for name, primary in REAL_SETS.items() if bench.real_data else ():
+        jobs[name] = [training(bench, bench.real_data / name / "events.parquet", primary=primary)]
+    jobs["`alsolike --help`, for comparison"] = [alsolike("--help")]
+    runs = bench.side_by_side(jobs).items()
+    print_table(["Input", "Seconds", "Peak GiB"], [[name, f"{run[0]:.2f}", f"{run[1]:.2f}"] for name, run in runs])
+
+
+def main():
+    jobs = {job.__name__: job for job in (train, links, batch, query, inputs)}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(jobs)}; all by default")
+    parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="where generated data is kept")
+    parser.add_argument("--data", type=Path, help="a folder with NAME/events.parquet for each public set")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    if unknown := set(options.jobs) - set(jobs):
+        parser.error(f"no such job: {', '.join(unknown)}")
+    bench = Bench(options.folder, options.threads, options.repeats, options.data)
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "polars", "pyspark", "similaripy", "implicit"))
+    print(f"{platform.machine()}, {bench.threads} threads, Python {platform.python_version()}, {versions}\n")
+    for name in options.jobs or jobs:
+        print(f"## {jobs[name].__doc__}\n", flush=True)
+        jobs[name](bench)
+
+
+main()
