@@ -2,8 +2,11 @@ import json
 
 import numpy as np
 
+from alsolike.data.events import ReadOptions, read_events
+from alsolike.data.reading.pieces import Intake
 from alsolike.kernels.sparse import Rows
 from alsolike.model.layout import to_arrays
+from alsolike.progress import Progress
 
 
 def ids(results):
@@ -51,3 +54,12 @@ def lines_of(table):
 def write_lines(path, lines):
     path.write_text("".join(json.dumps(each) + "\n" for each in lines))
     return path
+
+
+def read(source, **options):
+    """The events as (user, item, event), with the time in milliseconds if there is one, and the intake."""
+    intake = Intake()
+    log = read_events(source, ReadOptions(**options), intake, Progress())
+    actions = log.action_table[log.actions]
+    times = [] if log.times is None else [log.times.tolist()]
+    return list(zip(log.user_ids.decode(log.users), actions["item"], actions["event"], *times, strict=True)), intake

@@ -71,9 +71,9 @@ def print_report(report: "TrainingReport") -> None:
 
 def _print_intake(intake: "Intake", noun: str) -> None:
     files = f" from {intake.files:,} files" if intake.files > 1 else ""
-    roles = (role for role in ("user", "item", "event", "time") if role in intake.columns)
-    columns = ", ".join(role if intake.columns[role] == role else f"{role}={intake.columns[role]}" for role in roles)
-    say(f"Read {intake.rows:,} rows of {noun}{files}" + (f" ({columns})." if noun == "events" else "."))
+    roles = [role for role in ("user", "item", "event", "time") if intake.columns.get(role, role) != role]
+    columns = ", ".join(f"{role}={intake.columns[role]}" for role in roles)
+    say(f"Read {intake.rows:,} rows of {noun}{files}" + (f", with {columns}." if columns else "."))
     for reason, count in intake.left_out.most_common():
         say(f"  Left out {count:,}: {reason}.")
     for example in intake.examples:

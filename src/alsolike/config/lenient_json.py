@@ -36,9 +36,9 @@ def decode(text: str, where: str, error: type[AlsolikeError]) -> object:
     except UnicodeError:
         raise error(f"{where} holds text that is not valid Unicode. Write it as UTF-8.") from None
     except pyjson5.Json5DecoderException as fault:
-        near = re.search(r"near (\d+)", fault.message)
+        near = re.search(r"near (\d+)", str(fault.message))
         lines = mended[: int(near[1]) if near else None].split("\n")
-        cause = "something opened here is never closed" if "Unclosed" in fault.message else "this is unexpected"
+        cause = "something opened here is never closed" if "Unclosed" in str(fault.message) else "this is unexpected"
         raise error(
             f"{where} is not valid JSON: at line {len(lines)}, column {len(lines[-1])}, {cause}. "
             "Check the quotes, commas and brackets there."

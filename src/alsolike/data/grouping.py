@@ -1,10 +1,11 @@
 """From an event log to histories that do not depend on the order the events were read in."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from alsolike.data.events import EventLog
 from alsolike.data.histories import Histories, Terms
@@ -53,15 +54,19 @@ def group_by_user(log: EventLog, kinds: Mapping[str, Sequence[str]], more_terms:
     return Grouped(Histories(user_ids, Rows(frozen(offsets), frozen(history)), terms), hashes, distinct["item"])
 
 
-def _events_as_terms(log: EventLog, uses: pl.DataFrame) -> tuple[Codes, list[Codes | Longs]]:
+def _events_as_terms(log: EventLog, uses: pl.DataFrame) -> tuple[Codes, list[NDArray[Any]]]:
     """The users, and the terms and times. An event counts once for each kind that lists its name."""
-    layers: list[list[Codes | Longs]] = []
+    layers: list[list[NDArray[Any]]] = []
     while len(uses):
         first = uses["action"].is_first_distinct()
         layer, uses = uses.filter(first), uses.filter(~first)
         term_of = np.full(len(log.action_table), _UNUSED, np.uint32)
         term_of[layer["action"].to_numpy()] = layer["term"].to_numpy()
-        columns = [log.users, look_up(term_of, log.actions), *([] if log.times is None else [log.times])]
+        columns: list[NDArray[Any]] = [
+            log.users,
+            look_up(term_of, log.actions),
+            *([] if log.times is None else [log.times]),
+        ]
         if layer["count"].sum() < len(log.actions):
             used = columns[1] != _UNUSED
             columns = [column[used] for column in columns]

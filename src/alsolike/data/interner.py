@@ -15,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 
 from alsolike.data.ids import Texts
-from alsolike.kernels.arrays import Array, Bytes, Codes, Longs, Words, frozen
+from alsolike.kernels.arrays import Array, Bytes, Codes, Longs, Whole, Words, frozen
 from alsolike.kernels.hashing import HASHED, READ_PAST_END, hash_of, home, key_of
 from alsolike.kernels.jit import helper, kernel, prefetch, put_word, word_at
 
@@ -87,13 +87,13 @@ class Interner:
 def _with_room(array: Array, used: int, more: int) -> Array:
     if used + more <= len(array):
         return array
-    larger = np.empty_like(array, shape=2 * (used + more))
+    larger: Array = np.empty_like(array, shape=2 * (used + more))
     larger[:used] = array[:used]
     return larger
 
 
 @helper
-def _address(views: Words, buffers: Longs, row: np.uint64) -> np.int64:
+def _address(views: Words, buffers: Longs, row: Whole) -> np.int64:
     """Where the bytes of a string are."""
     if np.int64(views[row, 0] & _LOW) <= _LONGEST_IN_VIEW:
         return np.int64(np.int64(views.ctypes.data) + 16 * np.int64(row) + 4)
@@ -101,7 +101,7 @@ def _address(views: Words, buffers: Longs, row: np.uint64) -> np.int64:
 
 
 @helper
-def _home(keys: Words, at: np.uint64, places: int) -> np.uint64:
+def _home(keys: Words, at: Whole, places: int) -> np.uint64:
     return home(hash_of(keys[at, 0], keys[at, 1] & _LOW), places)
 
 
@@ -111,7 +111,7 @@ def _make_probes(views: Words, buffers: Longs, scopes: Codes, probes: Words) -> 
     size = 0
     for row in range(np.uint64(len(views))):
         length = np.int64(views[row, 0] & _LOW)
-        size += length
+        size += int(length)
         key, rest = key_of(_address(views, buffers, row), length)
         probes[row, 0] = key | np.uint64(scopes[row] if len(scopes) else 0) << np.uint64(4)
         probes[row, 1] = row << _HALF | rest
@@ -122,8 +122,8 @@ def _make_probes(views: Words, buffers: Longs, scopes: Codes, probes: Words) -> 
 def _sort_by_region(probes: Words, cursors: Codes, out: Words) -> None:
     for at in range(np.uint64(len(probes))):
         cursors[_home(probes, at, _REGIONS) + np.uint64(1)] += 1
-    for region in range(_REGIONS):
-        cursors[region + 1] += cursors[region]
+    for earlier in range(_REGIONS):
+        cursors[earlier + 1] += cursors[earlier]
     for at in range(np.uint64(len(probes))):
         region = _home(probes, at, _REGIONS)
         place = cursors[region]

@@ -51,7 +51,7 @@ def read_items(source: Source, options: ReadOptions, intake: Intake, progress: P
             table.values += values
     except EventLinesError:
         table.changes.append(read_events(source, options._replace(columns=None), intake, progress).item_changes)
-    if not any(map(len, [*table.ids, *table.changes])):
+    if not any(map(len, table.ids)) and not any(map(len, table.changes)):
         raise DataError(f"{name_of(source, 'items')} has no items. Check the export that made it, or leave it out.")
     if table.ids and len(repeated := (ids := pl.concat(table.ids)).filter(~ids.is_first_distinct())):
         intake.warn(

@@ -49,8 +49,8 @@ def _to_arrow(columns: Columns) -> pa.Table:
             return cells.to_arrow()
         texts, codes = cells
         if len(texts) > len(codes):  # every row group holds its whole dictionary
-            used, codes = np.unique(codes, return_inverse=True)
-            texts = texts.gather(used)
+            used, places = np.unique(codes, return_inverse=True)
+            texts, codes = texts.gather(used), places.astype(np.uint32)
         return pa.DictionaryArray.from_arrays(
             pl.Series(codes.astype(np.int32)).to_arrow(), texts.to_arrow(), safe=False
         )

@@ -12,6 +12,7 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Longs = NDArray[np.int64]  # offsets, counts, and times in milliseconds since 1970
 Words = NDArray[np.uint64]  # hashes, sort keys and bit sets
+Whole = int | np.integer[Any]  # inside a kernel, where Python's own integers do not exist
 
 Array = TypeVar("Array", bound=NDArray[Any])
 

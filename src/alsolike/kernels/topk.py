@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from alsolike.kernels.arrays import Codes, Floats, Words
+from alsolike.kernels.arrays import Codes, Floats, Whole, Words
 from alsolike.kernels.jit import helper
 
 
 @helper
-def pack(score: float, code: int) -> np.uint64:
+def pack(score: float, code: Whole) -> np.uint64:
     """A key that is larger for a higher score (from 0 up, in single precision), then for a lower code."""
     bits = np.uint64(np.float32(score).view(np.uint32))
     return (bits << np.uint64(32)) | (np.uint64(code) ^ np.uint64(0xFFFFFFFF))

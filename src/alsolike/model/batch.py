@@ -81,7 +81,8 @@ class Batch:
             "rank": pl.Series(ranks.view(np.int32)),
             "item": Coded(item_ids, found),
             "score": pl.Series(scores.astype(np.float64)),
-        } | {name: pl.Series(values[found], nan_to_null=True) for name, values in self._ranks.items()}
+            **{name: pl.Series(values[found], nan_to_null=True) for name, values in self._ranks.items()},
+        }
 
 
 def _read_ids(source: Any, role: str, progress: Progress, warnings: list[str]) -> pl.Series:

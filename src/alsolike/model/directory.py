@@ -10,6 +10,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Annotated, Any
 
@@ -129,7 +130,7 @@ def open_parts(path: Path) -> Parts:
         while True:
             manifest = _read_manifest(path)
             try:
-                arrays = in_parallel(lambda name, within=manifest: _map(path, within, name), manifest.crc32)
+                arrays = in_parallel(partial(_map, path, manifest), manifest.crc32)
                 return from_arrays(manifest.algorithm, dict(zip(manifest.crc32, arrays, strict=True)))
             except FileNotFoundError as fault:
                 if _read_manifest(path) == manifest:  # or else a newer model has just replaced this one

@@ -74,6 +74,7 @@ def from_arrays(algorithm: Algorithm, arrays: Arrays) -> Parts:
         dated,
         read.array("dates", np.int64, len(dated.values)),
     )
+    _require(bool((properties.holder_counts > 0).all()), "property-holder-counts")
     catalogue = Catalogue(
         items,
         read.texts("titles", len(items)),

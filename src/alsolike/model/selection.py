@@ -42,13 +42,15 @@ class Selector:
         """Write the pages of `len(sizes)` queries to `keys`, one after another. Returns their total length."""
         if not hasattr(self._local, "scratch"):
             self._local.scratch = np.zeros(self._items + 1, np.uint8), np.empty(2 * self._items + _SPARE + 1, np.uint64)
-        return _select(*subjects[:2], *self._histories, *candidates, *plan, *page, *self._local.scratch, sizes, keys)
+        scratch: tuple[Bytes, Words] = self._local.scratch
+        arguments = (*subjects[:2], *self._histories, *candidates, *plan, *page, *scratch, sizes, keys)
+        return _select(*arguments)
 
     def blacklisted(self, subjects: Subjects, page: Page) -> Codes:
         """The items that the first query may not show, whatever the rules."""
         marks = np.zeros(self._items + 1, np.uint8)
         marks[page.banned] = _FOR_ALL
-        _mark_bans(0, *subjects[:2], *self._histories, page.bans_own_item, marks, _FOR_ONE)
+        _mark_bans(0, subjects.users, subjects.items, *self._histories, page.bans_own_item, marks, _FOR_ONE)
         return np.flatnonzero(marks[:-1]).astype(np.uint32)
 
 
@@ -114,7 +116,7 @@ def _select(
             item = candidates[at]
             key = pack((scores[at] + bonus[item]) * factor[item] if weighed else scores[at], item)
             best[np.uint64(size)] = key
-            size += (key > floor) & _is_eligible(item, allowed, marks)
+            size += bool(key > floor) & _is_eligible(item, allowed, marks)
             if size > 2 * k + _SPARE:
                 size = keep_largest(best, size, k)
                 floor = best[k - 1]

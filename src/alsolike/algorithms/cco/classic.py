@@ -10,7 +10,7 @@ import numpy as np
 from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.links import Links
 from alsolike.data.histories import Histories, Terms
-from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs
+from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs, Whole
 from alsolike.kernels.jit import helper, kernel, prefetch
 from alsolike.kernels.sparse import Rows, stack, transpose
 
@@ -18,10 +18,10 @@ _ITEMS_PER_CALL = 1 << 15  # candidates that stay in the cache until they are ra
 _MERELY_MATCHED = 1e-300  # makes a total non-zero, and is zero as a score
 
 
-def bm25(holders: Longs | int, items_with_field: int, values_in_field: int) -> Doubles:
+def bm25(holders: Longs | int, items_with_field: Whole, values_in_field: Whole) -> Doubles:
     """Elasticsearch's weight for a keyword that `holders` items have in a field."""
     rarity = np.log1p((items_with_field - holders + 0.5) / (holders + 0.5))
-    mean_length = max(values_in_field, 1) / max(items_with_field, 1)
+    mean_length = max(int(values_in_field), 1) / max(int(items_with_field), 1)
     weights: Doubles = rarity * 2.2 / (1 + 1.2 * (0.25 + 0.75 / mean_length))
     return weights
 
@@ -79,12 +79,14 @@ class ClassicScorer:
     def score(self, subjects: Subjects) -> tuple[Candidates, int]:
         """The candidates of the first few queries, and how many those are. They last until this thread's next call."""
         scratch, candidates = self._workspace()
-        return candidates, _score(*subjects, *self._sources, *self._postings, *scratch, *candidates)
+        arguments = (*subjects, *self._sources, *self._postings, *scratch, *candidates)
+        return candidates, _score(*arguments)
 
     def terms(self, subjects: Subjects, source: int) -> list[int]:
         """The terms that the first query takes from its user (0), its item (1) or its item set (2)."""
         scratch, _ = self._workspace()
-        size = _terms_of(source, 0, *subjects[:3], subjects.history_lengths, *self._sources, self._items, *scratch[2:])
+        arguments = (*subjects[:3], subjects.history_lengths, *self._sources, self._items, *scratch[2:])
+        size = _terms_of(source, 0, *arguments)
         return [int(term) for term in scratch.terms[:size]]
 
     def _workspace(self) -> tuple[_Scratch, Candidates]:

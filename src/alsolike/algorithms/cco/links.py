@@ -1,7 +1,7 @@
 """The link kernel: each row's strongest log-likelihood links, without ever holding the co-occurrence matrix."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,8 +41,8 @@ def strongest_links(
     counts = tally(columns_of.values, width)
     own = np.full(height, NO_COLUMN, np.uint32) if own_columns is None else own_columns
     most = int(np.diff(users_of.offsets).max(initial=0) + counts.max(initial=0))
-    tables = _entropy_tables(users, min(users, most))
-    inputs = [frozen(array) for array in (*users_of, *columns_of, own, counts.astype(np.uint32), *tables)]
+    inputs: tuple[Any, ...] = (*users_of, *columns_of, own, counts.astype(np.uint32))
+    inputs = tuple(map(frozen, (*inputs, *_entropy_tables(users, min(users, most)))))
     spare_scratch: list[tuple[Codes, Codes, Words]] = []
 
     def link(rows: slice) -> tuple[Longs, Codes, Floats]:
@@ -51,7 +51,8 @@ def strongest_links(
         except IndexError:
             scratch = np.zeros(width, np.uint32), np.empty(width + 1, np.uint32), np.empty(width + 1, np.uint64)
         sizes, keys = np.empty(rows.stop - rows.start, np.int64), np.empty((rows.stop - rows.start) * k, np.uint64)
-        found = _link_rows(rows.start, k, max(min_llr - _ROUNDING, 0.0), *inputs, *scratch, sizes, keys)
+        arrays = inputs + scratch + (sizes, keys)
+        found = _link_rows(rows.start, k, max(min_llr - _ROUNDING, 0.0), *arrays)
         spare_scratch.append(scratch)
         return sizes, *unpack(keys[:found])
 

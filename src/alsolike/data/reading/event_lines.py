@@ -12,6 +12,7 @@ CHANGES = {"row": pl.Int64, "event": pl.String, "type": pl.String, "item": pl.St
 UNREADABLE_TIME = "the time is not readable"
 
 _CHANGE_NAMES = ["$set", "$unset", "$delete"]
+_IS_CHANGE = "\0is change"  # a column of our own, so that it is filtered with the others
 
 
 class Checked(NamedTuple):
@@ -30,6 +31,7 @@ def check_events(piece: Piece, *, time_format: str | None, users_and_items_only:
     if "event" in roles:
         piece.reject(blank(piece.column("event")), "no event name")
     if "event" in roles and "entityType" in roles:
+        piece.table = piece.table.with_columns(piece.column("event").is_in(_CHANGE_NAMES).alias(_IS_CHANGE))
         _check_changes(piece)
         if users_and_items_only and "targetEntityType" in roles:
             usual = piece.column("entityType").eq_missing("user") & piece.column("targetEntityType").eq_missing("item")
@@ -56,7 +58,7 @@ def _times(piece: Piece, time_format: str | None) -> Readings | None:
 
 
 def _is_change(piece: Piece) -> pl.Series:
-    return piece.column("event").is_in(_CHANGE_NAMES)
+    return piece.table[_IS_CHANGE]
 
 
 def _check_changes(piece: Piece) -> None:

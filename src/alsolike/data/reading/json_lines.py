@@ -1,7 +1,6 @@
 """One JSON object to a line. polars reads regular blocks; msgspec finds what is wrong with the others."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -18,6 +17,7 @@ from alsolike.errors import DataError, reason_of, shown
 WHOLE_OBJECT = "\0object"  # the column that holds each line's JSON, for a layout that keeps other columns
 
 _SAMPLE_LINES = 1000
+_ID_ROLES = ("user", "item", "event")
 _EVENT_LINE_KEYS = ("event", "entityId", "targetEntityId", "eventTime", *LINE_ROLES)
 
 
@@ -60,17 +60,35 @@ def _object(line: str | bytes) -> dict[str, Any] | None:
 
 
 def _parse(block: Block, origin: Origin) -> Piece:
-    with suppress(pl.exceptions.PolarsError):
-        table = pl.read_ndjson(b"\n" + block.text, schema=dict.fromkeys(origin.roles.values(), pl.String))
-        # polars writes a nested value out as text, which would then pass for an id.
-        ids = [table[origin.roles[role]] for role in ("user", "item", "event") if role in origin.roles]
-        if not any((cells.str.starts_with("[") | cells.str.starts_with("{")).any() for cells in ids):
-            lines = line_numbers(block.first_line, block.line_count)
-            if len(table) < len(lines):
-                lines = lines.filter([bool(line.strip()) for line in block.text.split(b"\n")[: len(lines)]])
-            if len(table) == len(lines):
-                return Piece(origin, table, lines)
-    return _parse_by_line(block, origin)
+    return _parse_regular(block, origin) or _parse_by_line(block, origin)
+
+
+def _parse_regular(block: Block, origin: Origin) -> Piece | None:
+    """Read a block in which every line is blank or an object with plain ids."""
+    keys = [key for role, key in origin.roles.items() if role != "properties"]
+    try:
+        table = pl.read_ndjson(b"\n" + block.text, schema=dict.fromkeys(keys, pl.String))
+    except pl.exceptions.PolarsError:
+        return None
+    # polars writes a nested value out as text, which would then pass for an id.
+    ids = [table[origin.roles[role]] for role in _ID_ROLES if role in origin.roles]
+    if any((cells.str.starts_with("[") | cells.str.starts_with("{")).any() for cells in ids):
+        return None
+    lines = line_numbers(block.first_line, block.line_count)
+    if len(table) < len(lines):
+        lines = lines.filter([bool(line.strip()) for line in block.text.split(b"\n")[: len(lines)]])
+    if len(table) != len(lines):
+        return None
+    piece = Piece(origin, table, lines)
+    if key := origin.roles.get("properties"):  # only changes need theirs, and polars would garble some keys
+        properties = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+        if len(changes := piece.column("event").str.starts_with("$").arg_true()):
+            texts = block.text.split(b"\n")
+            entries = (_object(texts[line - block.first_line]) or {} for line in lines.gather(changes))
+            found = [_cell(entry.get(key), "properties") for entry in entries]
+            properties.scatter(changes, pl.Series(found, dtype=pl.String))
+        piece.table = table.with_columns(properties.alias(key))
+    return piece
 
 
 def _parse_by_line(block: Block, origin: Origin, *, keep_objects: bool = False) -> Piece:
@@ -98,4 +116,4 @@ def _parse_by_line(block: Block, origin: Origin, *, keep_objects: bool = False) 
 def _cell(value: object, role: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return id_text(value) if role in ("user", "item", "event") else msgspec.json.encode(value).decode()
+    return id_text(value) if role in _ID_ROLES else msgspec.json.encode(value).decode()

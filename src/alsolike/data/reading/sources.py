@@ -85,7 +85,7 @@ def _files(path: Path, intake: Intake) -> list[tuple[Path, dict[str, str]]]:
     """A folder's files, each with the `key=value` folders above it, as Spark writes a partitioned table."""
     if not path.is_dir():
         return [(path, {})]
-    files = []
+    files: list[tuple[Path, dict[str, str]]] = []
     for entry in sorted(entry for entry in path.iterdir() if not entry.name.startswith((".", "_"))):
         key, equals, value = entry.name.partition("=")
         if not entry.is_dir():

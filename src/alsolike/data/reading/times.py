@@ -130,10 +130,8 @@ def _read_texts(texts: pl.Series, time_format: str | None) -> dict[str, pl.Serie
     if unread.any():  # nearly every column is spelt like its first value; sort the rest by their shapes
         rest = pl.DataFrame({"row": unread.arg_true(), "text": texts.filter(unread).str.strip_chars()})
         rest = rest.filter(pl.col("text").str.contains(f"{LIKE_A_DATE}|^{_NUMBER}$"))
-        shape = pl.col("text").str.replace_all(r"\d+", "1").str.replace(r"^[A-Za-z]+|[- ][A-Za-z]{3,9}[- ]", "M")
-        year_first = pl.col("text").str.contains(r"^\d{4}").alias("year")
-        year_last = pl.col("text").str.contains(r"^\S+[-/.]\d{4}").alias("last")
-        for _, alike in rest.group_by(shape.alias("shape"), year_first, year_last):
+        shape = pl.col("text").str.replace_all(r"\d{4}", "Y").str.replace_all(r"\d+", "1")
+        for _, alike in rest.group_by(shape=shape.str.replace(r"^[A-Za-z]{3,}|\b[A-Za-z]{3,}[- ]", "M")):
             for name, reading in _read_like(alike["text"], alike["text"][0], time_format, exact=False).items():
                 readings[name] = readings.get(name, _nulls(texts)).scatter(alike["row"], reading)
     return readings or {"plain": _nulls(texts)}
@@ -165,7 +163,7 @@ def _clock_pattern(match: re.Match[str], exact: bool) -> str:
         return ""
     pattern = match["gap"] + ("%I:%M" if match["half"] else "%H:%M") + (":%S" if match["seconds"] else "")
     if digits := len(match["fraction"] or ".") - 1:
-        pattern += f"%.{digits}f" if exact and digits in (3, 6, 9) else "%.f"
+        pattern += f".%{digits}f" if exact and digits in (3, 6, 9) else "%.f"
     pattern += re.sub(r"\w+", "%p", match["half"] or "")
     zone = match["zone"] or ""
     return pattern + (zone if exact and not zone.strip(" +-0:") else re.sub(r"[+-].*", "%#z", zone))

@@ -1,0 +1,101 @@
+from datetime import date
+
+import polars as pl
+import pytest
+
+import alsolike
+from tests.helpers import algorithm, ids, line, lines_of, rule, write_lines
+
+ITEMS = [
+    {"item": "A", "title": "A|1", "tags": ["x", "y"], "price": 9.5, "code": "007", "sale": True, "on": "2026-03-25"},
+    {"item": "B", "title": "1984", "tags": ["y", "7"], "price": 12, "code": "x7", "sale": False, "on": "2026-04-01"},
+]
+TEXTS = {
+    "pipes.csv": "ID,title,tags,price,code,sale,on\nA,A|1,x|y,9.50,007,TRUE,25/03/2026\n"
+    "B,1984,y|7,12,x7,False,1/4/2026",
+    "lists.csv": "sku;title;tags;price;code;sale;on\nA;A|1;['x', 'y'];9,5;007;true;2026-03-25\n"
+    'B;1984;"[""y"", 7]";12;x7;false;2026-04-01',
+}
+
+
+def holders(model, name, *values):
+    return sorted(ids(model.recommend(rules=[rule(name, values, -1)])))
+
+
+@pytest.mark.parametrize("form", ["polars", "pandas", "json", "set lines", *TEXTS])
+def test_every_form_of_items_means_the_same(form, shop_events, tmp_path):
+    table = pl.DataFrame(ITEMS).with_columns(pl.col("on").str.to_date())
+    sets = [line("$set", row["item"], properties=row) for row in ITEMS]
+    items = {"polars": table, "pandas": table.to_pandas()}.get(form, tmp_path / form)
+    if form in TEXTS:
+        items.write_text(TEXTS[form])
+    elif form in ("json", "set lines"):
+        write_lines(items, ITEMS if form == "json" else sets)
+    model = alsolike.train(shop_events, items=items)
+
+    assert model.report.warnings == []
+    assert [model.title(item) for item in "ABCZ"] == ["A|1", "1984", None, None]
+    assert [holders(model, "tags", tag) for tag in ("x", "y", 7)] == [["A"], ["A", "B"], ["B"]]
+    assert [holders(model, "price", price) for price in (9.5, "9.50", 12.0)] == [["A"], ["A"], ["B"]]
+    assert [holders(model, "code", code) for code in ("007", "7")] == [["A"], []]
+    assert holders(model, "sale", True) == holders(model, "sale", "true") == ["A"]
+    assert ids(model.recommend(date_range={"name": "on", "after": date(2026, 3, 25)})) == ["B"]
+
+
+def test_changes_apply_by_time_and_by_key(shop_events, shop_items, tmp_path):
+    def change(event, item, day, **properties):
+        return line(event, item, time=f"2026-01-0{day}T00:00:00Z", properties=properties)
+
+    changes = [
+        change("$set", "A", 2, cat=["new"]),
+        change("$set", "A", 1, cat=["old"], **{'si"ze': 'S\\"é'}),
+        change("$unset", "B", 1, cat=None),
+        change("$set", "C", 3, colour="red"),
+        change("$delete", "C", 2),
+        change("$set", "F", 1, cat="first"),
+        change("$set", "F", 1, cat="second"),
+        change("$delete", "E", 1),
+        change("$unset", "G", 1, cat=1),
+        line("$set", "u1", entityType="user", properties={"cat": "new"}),
+        line("$set", "D", properties="red"),
+    ]
+    model = alsolike.train(write_lines(tmp_path / "events", changes + lines_of(shop_events)), items=shop_items)
+    assert sorted(ids(model.recommend())) == list("ABCDF")
+    assert holders(model, "cat", "old", "tea", "first") == []
+    assert holders(model, "cat", "new") == holders(model, 'si"ze', 'S\\"é') == ["A"]
+    assert [holders(model, *pair) for pair in [("cat", "pot"), ("colour", "red"), ("cat", "second")]] == [
+        ["D"],
+        ["C"],
+        ["F"],
+    ]
+    assert "line 11: bad properties" in model.report.events_read.examples[0]
+
+
+def test_an_item_on_several_rows_keeps_all_its_tags(shop_events):
+    model = alsolike.train(shop_events, items=pl.DataFrame({"item": ["A", "A"], "cat": ["x", "y"]}))
+    assert holders(model, "cat", "x") == holders(model, "cat", "y") == ["A"]
+    assert "more than once" in model.report.warnings[0]
+
+
+def test_an_ambiguous_date_stops_training_only_if_the_config_relies_on_it(shop_events):
+    items = pl.DataFrame({"item": ["A"], "from": ["03/04/2026"]})
+    assert "'from' of item 'A' has '03/04/2026'" in alsolike.train(shop_events, items=items).report.warnings[0]
+    config = algorithm(availableDateName="from")
+    with pytest.raises(alsolike.DataError, match="--time-format day-first"):
+        alsolike.train(shop_events, items=items, config=config)
+    model = alsolike.train(shop_events, items=items, config=config, time_format="day-first")
+    assert [ids(model.recommend(current_date=day)) for day in ("2026-04-02", "2026-04-03")] == [[], ["A"]]
+
+
+@pytest.mark.parametrize(
+    ("items", "settings", "warning"),
+    [
+        ({"item": ["a", "b"]}, {}, "Check that items and events use the same ids"),
+        ({"item": ["A"], "size": [{"w": 1}]}, {}, "'size' was not read"),
+        ({"item": ["A"], "end": ["never"]}, {"expireDateName": "end"}, "'never', which is not a date"),
+        ({"item": ["A"], "end": ["2030-01-01"]}, {"expireDateName": "ends"}, "removed. Did you mean 'end'"),
+        ({"item": ["A"], "userRank": ["$5"]}, {"rankings": [{"type": "userDefined"}]}, "not a plain number"),
+    ],
+)
+def test_items_that_cannot_be_what_was_meant(items, settings, warning, shop_events):
+    assert warning in alsolike.train(shop_events, items=items, config=algorithm(**settings)).report.warnings[0]
