@@ -71,6 +71,24 @@ def test_changes_apply_by_time_and_by_key(shop_events, shop_items, tmp_path):
     assert "line 11: bad properties" in model.report.events_read.examples[0]
 
 
+def test_a_spreadsheets_headers_and_numbers(shop_events, tmp_path):
+    spellings = ["1234.5", "1,234.50", "1.234,5", "1\u00a0234,5", "1.2345E+03", "1,234", "1e3"]
+    pl.DataFrame({"Item": list("ABCDEFG"), "User Rank": spellings, "OPENS": 46106}).write_csv(tmp_path / "items.csv")
+    config = algorithm(rankings=[{"type": "UserDefined"}], availableDateName="opens")
+    model = alsolike.train(shop_events, items=tmp_path / "items.csv", config=config)
+    results = model.recommend(with_ranks=True, current_date="2026-03-25")
+    assert [result.ranks.get("userRank") for result in results] == [1234.5] * 5 + [None] * 2
+    assert "'1,234', which is not a plain number" in model.report.warnings[0]
+    assert ids(model.recommend(rules=[rule("user_rank", ["1e3"], -1)], current_date="2026-03-25")) == ["G"]
+    assert not model.recommend(current_date="2026-03-24")
+
+
+def test_pythons_nan_in_a_json_line_is_a_missing_value(shop_events, tmp_path):
+    change = line("$set", "A", properties={"cat": "x", "price": float("nan")})
+    model = alsolike.train(write_lines(tmp_path / "events", [change, *lines_of(shop_events)]))
+    assert (holders(model, "cat", "x"), holders(model, "price", "nan")) == (["A"], [])
+
+
 def test_an_item_on_several_rows_keeps_all_its_tags(shop_events):
     model = alsolike.train(shop_events, items=pl.DataFrame({"item": ["A", "A"], "cat": ["x", "y"]}))
     assert holders(model, "cat", "x") == holders(model, "cat", "y") == ["A"]
@@ -91,6 +109,7 @@ def test_an_ambiguous_date_stops_training_only_if_the_config_relies_on_it(shop_e
     ("items", "settings", "warning"),
     [
         ({"item": ["a", "b"]}, {}, "Check that items and events use the same ids"),
+        ({"item": ["A", "B"], "cat": ["Tea", "tea "]}, {}, "has the values 'Tea', 'tea '"),
         ({"item": ["A"], "size": [{"w": 1}]}, {}, "'size' was not read"),
         ({"item": ["A"], "end": ["never"]}, {"expireDateName": "end"}, "'never', which is not a date"),
         ({"item": ["A"], "end": ["2030-01-01"]}, {"expireDateName": "ends"}, "removed. Did you mean 'end'"),

@@ -9,7 +9,7 @@ from alsolike.config import lenient_json
 from alsolike.config.algorithm import ALGORITHM, read_algorithm
 from alsolike.config.engine import Config, EventWindow
 from alsolike.config.environment import substitute
-from alsolike.config.spelling import InvalidError, Keys, Spelling, entries, folded
+from alsolike.config.spelling import InvalidError, Keys, Spelling, entries
 from alsolike.config.values import duration_millis, id_text
 from alsolike.errors import ConfigError, reason_of, shown
 
@@ -85,8 +85,6 @@ def parse_config(
         top["algorithm"] = read_algorithm(algorithm, path, primary, warnings)
         if "eventWindow" in top:
             top["eventWindow"] = _EVENT_WINDOW.read(top["eventWindow"], "eventWindow", warnings)
-        if (mirror_type := folded(top.get("mirrorType"))) in ("localfs", "hdfs"):
-            top["mirrorType"] = mirror_type
         return _CONFIG.build(top, "")
     except InvalidError as fault:
         raise ConfigError(f"{document.name} is not valid: {fault}") from None

@@ -1,12 +1,13 @@
 """Matching the keys that a user wrote to the fields of a struct."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-from alsolike.errors import did_you_mean, shown
+from alsolike.errors import did_you_mean, listed, shown
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 
@@ -32,6 +33,14 @@ def folded(key: object) -> str:
     return re.sub(r"[\W_]+", "", str(key)).casefold()
 
 
+def respelt(name: str, known: Collection[str]) -> str:
+    """`name` if it is known, or else the one known name that differs only in letter case and separators."""
+    if name in known:
+        return name
+    alike = [other for other in known if folded(other) == folded(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
 def below(path: str, key: str) -> str:
     return f"{path}.{key}" if path else key
 
@@ -41,6 +50,13 @@ def entries(value: object, path: str) -> list[tuple[object, str]]:
     if not isinstance(value, list | tuple):
         raise InvalidError(path, f"expected a list, got {shown(value)}")
     return [(entry, f"{path}[{number}]") for number, entry in enumerate(value)]
+
+
+def _one_of(choices: list[str], value: object) -> str:
+    for choice in choices:
+        if folded(choice) == folded(value):
+            return choice
+    raise ValueError(f"expected one of {listed(choices)}, got {shown(value)}")
 
 
 class Keys:
@@ -79,7 +95,11 @@ class Spelling(Keys, Generic[Shape]):
         ignored: str = "",
     ) -> None:
         super().__init__(*shape.__struct_encode_fields__, *more_names, synonyms=synonyms, ignored=ignored)
-        self._shape, self._readers = shape, readers or {}
+        self._shape, self._readers = shape, dict(readers or {})
+        for field in msgspec.structs.fields(shape):
+            kinds = (field.type, *get_args(field.type))
+            if choices := [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]:
+                self._readers[field.encode_name] = partial(_one_of, choices)
 
     def read(self, written: object, path: str, warnings: list[str]) -> Shape:
         return self.build(self.pick(written, path, warnings), path)
@@ -101,10 +121,6 @@ class Spelling(Keys, Generic[Shape]):
         key = place.rstrip("`")
         if missing := re.match(r"Object missing required field `(.*)`", cause):
             return InvalidError(path, f"the key {missing[1]!r} is required")
-        if cause.startswith("Invalid enum value"):
-            kinds = {field.encode_name: field.type for field in msgspec.structs.fields(self._shape)}
-            choices = re.findall(r"'\w+'", str(kinds[key]))
-            cause = f"expected one of {', '.join(choices)}"
         cause = cause.partition(", got")[0].replace("Expected", "expected").replace(" | null", "")
         for term, words in _PLAIN_WORDS.items():
             cause = cause.replace(term, words)

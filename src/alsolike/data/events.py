@@ -55,7 +55,7 @@ def read_events(source: Source, options: ReadOptions, intake: Intake, progress: 
     for numbered in read_pieces(source, "events", event_layout(options.columns), collector.number, intake, progress):
         collector.add(*numbered)
     if not collector.rows:
-        fault = f"no usable rows. {'; '.join(intake.examples)}." if intake.examples else "no events."
+        fault = f"no usable rows. The first is {intake.examples[0]}." if intake.examples else "no events."
         hint = " Describe the times with --time-format." if UNREADABLE_TIME in intake.left_out else ""
         raise DataError(f"{name_of(source, 'events')} has {fault}{hint or ' Check the export that made it.'}")
     return collector.finish()

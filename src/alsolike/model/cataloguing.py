@@ -7,10 +7,12 @@ import polars as pl
 
 from alsolike.algorithms.rankings import PART_WEIGHTS, counted_ranks, random_ranks
 from alsolike.config.engine import Algorithm, Ranking
+from alsolike.config.spelling import respelt
 from alsolike.data.events import EventLog
 from alsolike.data.ids import Ids, Texts, scoped_keys
 from alsolike.data.items import ItemFacts
-from alsolike.data.properties import NUMBER, Properties
+from alsolike.data.properties import Properties
+from alsolike.data.reading.property_values import as_number
 from alsolike.errors import did_you_mean, shown
 from alsolike.kernels.sparse import Rows, offsets_of, tally
 from alsolike.model.parts import Catalogue
@@ -52,9 +54,8 @@ def make_catalogue(
 
 
 def _given_ranks(facts: ItemFacts, ranking: Ranking, warnings: list[str]) -> pl.DataFrame:
-    values = facts.values.filter(name=ranking.name)
-    quoted = pl.col("tag").str.extract(NUMBER, 0).str.replace(",", ".").cast(pl.Float64)
-    values = values.with_columns(rank=pl.coalesce("number", quoted))
+    values = facts.values.filter(name=respelt(ranking.name, facts.values["name"].unique().to_list()))
+    values = values.with_columns(rank=pl.coalesce("number", as_number(pl.col("tag"))))
     if len(others := values.filter(pl.col("rank").is_null())):
         warnings.append(
             f"The property {shown(ranking.name)} of item {shown(others['item'][0])} is {shown(others['tag'][0])}, "

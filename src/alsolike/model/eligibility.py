@@ -70,7 +70,8 @@ class Eligibility:
 def matches(parts: Parts, rule: Rule) -> Iterator[tuple[Codes, float]]:
     """For each of a rule's values: the items that hold it, and its weight as a term."""
     catalogue, properties = parts.catalogue, parts.catalogue.properties
-    name = properties.names.find(rule.name)
+    is_indicator = rule.name in parts.algorithm.histories and rule.name not in properties.codes
+    name = UNKNOWN if is_indicator else properties.find(rule.name)
     for value in rule.values:
         if rule.name == "id":
             items = np.array(catalogue.ids.find_known([value]), np.uint32)

@@ -83,15 +83,15 @@ def rule_notes(parts: Parts, conditions: Conditions) -> Iterator[str]:
     properties = parts.catalogue.properties
 
     def hint(name: str) -> str:
-        return did_you_mean(name, properties.names.decode(range(len(properties.names))))
+        return did_you_mean(name, properties.codes)
 
     for rule in conditions.rules:
-        if rule.name not in ("id", *parts.algorithm.histories) and properties.names.find(rule.name) == UNKNOWN:
+        if rule.name not in ("id", *parts.algorithm.histories) and properties.find(rule.name) == UNKNOWN:
             yield f"No item has the property {shown(rule.name)}.{hint(rule.name)}"
         elif rule.values and not any(len(items) for items, _ in matches(parts, rule)):
             yield f"No item has {shown(rule.name)} with the value {listed(rule.values)}."
     ranged = conditions.date_range.name if conditions.date_range else None
     for name in (parts.algorithm.available_date_name, parts.algorithm.expire_date_name, ranged):
         if name and not len(properties.dates_of(name)[0]):
-            misspelt = properties.names.find(name) == UNKNOWN
+            misspelt = properties.find(name) == UNKNOWN
             yield f"No item has a date under {shown(name)}, so every item is removed.{hint(name) * misspelt}"

@@ -1,18 +1,22 @@
 """Warnings about data that trains without fault, yet is probably not what was meant."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from alsolike.config.engine import Algorithm
+from alsolike.config.spelling import folded
 from alsolike.data.ids import Texts
 from alsolike.data.items import ItemFacts
+from alsolike.data.reading.property_values import TITLES
 from alsolike.errors import did_you_mean, listed, shown
 from alsolike.kernels.arrays import Codes
 from alsolike.model.parts import Catalogue, Parts
 from alsolike.model.report import IndicatorReport
 
-_STAND_INS = ("null", "NULL", "None", "nan", "NaN", "undefined", "N/A", "#N/A", "\\N")
+_STAND_INS = ("null", "NULL", "None", "nan", "NaN", "undefined", "N/A", "#N/A", "\\N", "Total", "TOTAL")
 
 
 def about_event_names(counts: Mapping[str, int], algorithm: Algorithm) -> Iterator[str]:
@@ -23,12 +27,12 @@ def about_event_names(counts: Mapping[str, int], algorithm: Algorithm) -> Iterat
         yield f"The config does not use the events {listed(unused)}, so they were left out ({total:,} in all)."
     alike: dict[str, list[str]] = {}
     for name in counts:
-        alike.setdefault(name.strip().casefold(), []).append(name)
+        alike.setdefault(folded(unicodedata.normalize("NFKC", name)) or name, []).append(name)
     for names in alike.values():
         if len(names) > 1 and not any(set(names) <= set(events) for events in algorithm.histories.values()):
             yield (
-                f"The event names {listed(names)} differ only in letter case or spaces, and count as different "
-                "events. If they are one, mend the data or list them under an indicator's aliases."
+                f"The event names {listed(names)} differ only in letter case, spaces or punctuation, "
+                "and count as different events. If they are one, mend the data or list them as an indicator's aliases."
             )
     for name in algorithm.blacklist:
         if name not in counts and all(indicator.name != name for indicator in algorithm.indicators):
@@ -50,7 +54,7 @@ def about_links(indicators: Sequence[IndicatorReport], counts: Mapping[str, int]
 def about_ids(parts: Parts) -> Iterator[str]:
     for noun, ids in (("user", parts.histories.users), ("item", parts.catalogue.ids)):
         if found := ids.decode(ids.find_known(_STAND_INS)):
-            yield f"The {noun} {listed(found)} counts as a real {noun}. If it stands for a missing id, leave it empty."
+            yield f"The {noun} {listed(found)} counts as a real {noun}. If it is not one, empty its cells."
         if padded := _padded(ids):
             yield f"Ids are never trimmed, so the spaces around the {noun} {shown(padded)} are part of its id."
 
@@ -69,3 +73,11 @@ def about_items(catalogue: Catalogue, facts: ItemFacts, primary_items: Codes) ->
             f"No item with properties, such as {shown(facts.listed[0])}, has a primary event, as "
             f"{shown(ids[primary_items[0]])} does. Check that items and events use the same ids."
         )
+    names = [name for name in facts.values["name"].unique() if folded(name) not in TITLES]
+    tags = facts.values.lazy().filter(pl.col("name").is_in(names)).select("name", "tag").drop_nulls().unique()
+    loosely = pl.col("tag").str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .").alias("loosely")
+    alike = tags.group_by("name", loosely).agg(pl.col("tag").sort()).filter(pl.col("tag").list.len() > 1)
+    for name, _, spellings in (
+        alike.sort("name", "loosely").unique("name", keep="first", maintain_order=True).collect().rows()
+    ):
+        yield f"The property {shown(name)} has the values {listed(spellings)}. Rules match one spelling exactly."

@@ -1,5 +1,6 @@
-"""One JSON object to a line. polars reads regular blocks; msgspec finds what is wrong with the others."""
+"""One JSON object to a line. polars reads regular blocks; a JSON5 reader finds what is wrong with the others."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
@@ -7,7 +8,9 @@ from typing import Any
 
 import msgspec
 import polars as pl
+import pyjson5
 
+from alsolike.config.lenient_json import MOST_DEPTH
 from alsolike.config.values import id_text
 from alsolike.data.reading.blocks import Block
 from alsolike.data.reading.columns import LINE_ROLES, Layout
@@ -53,10 +56,13 @@ def read_json_lines(blocks: Iterator[Block], name: str, unit: str, layout: Layou
 
 
 def _object(line: str | bytes) -> dict[str, Any] | None:
+    """JSON5 also takes the NaN that Python writes, and a trailing comma."""
     try:
-        return msgspec.json.decode(line, type=dict)
-    except (ValueError, RecursionError):
+        entry = pyjson5.decode(line if isinstance(line, str) else line.decode(), maxdepth=MOST_DEPTH)
+        msgspec.json.encode(entry)  # refuses half of a surrogate pair
+    except (pyjson5.Json5Exception, ValueError):
         return None
+    return entry if isinstance(entry, dict) else None
 
 
 def _parse(block: Block, origin: Origin) -> Piece:
@@ -105,7 +111,7 @@ def _parse_by_line(block: Block, origin: Origin, *, keep_objects: bool = False) 
         except ValueError:
             piece.fault(number, "a list or object where one value belongs", shown(line.strip()))
             continue
-        rows.append([*row, line.strip().removesuffix(",")] if keep_objects else row)
+        rows.append([*row, msgspec.json.encode(entry).decode()] if keep_objects else row)
         numbers.append(number)
     names = [*origin.roles.values(), *[WHOLE_OBJECT] * keep_objects]
     piece.table = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
@@ -116,4 +122,6 @@ def _parse_by_line(block: Block, origin: Origin, *, keep_objects: bool = False) 
 def _cell(value: object, role: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, float) and math.isnan(value):
+        return None
     return id_text(value) if role in _ID_ROLES else msgspec.json.encode(value).decode()

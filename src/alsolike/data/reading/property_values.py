@@ -6,7 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from alsolike.config import lenient_json
-from alsolike.config.spelling import folded
+from alsolike.config.spelling import folded, respelt
 from alsolike.config.values import EXACT_FLOATS, id_text
 from alsolike.data.properties import NUMBER
 from alsolike.data.reading.pieces import as_text
@@ -58,11 +58,28 @@ def column_values(items: pl.Series, cells: pl.Series, warn: Callable[[str], None
     return table.filter((pl.col("tag") != "") | pl.col("number").is_not_null())
 
 
+def as_number(text: pl.Expr) -> pl.Expr:
+    """Numbers as people write them, or null. 1,234 could be either of two, so it is not one."""
+    text = text.str.strip_chars()
+    decimal_comma = text.str.contains(r"^-?(?:\d+|\d{1,3}(?:[.\s]\d{3})+),\d+$")
+    grouped = text.str.contains(r"^-?\d{1,3}(?:[,\s]\d{3})+(?:\.\d+)?$")
+    plain = (
+        pl.when(text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$"))
+        .then(None)
+        .when(decimal_comma)
+        .then(text.str.replace_all(r"[.\s]", "").str.replace(",", "."))
+        .when(grouped)
+        .then(text.str.replace_all(r"[,\s]", ""))
+        .otherwise(text)
+    )
+    return plain.str.extract(NUMBER, 0).cast(pl.Float64)
+
+
 def _typed_by_text(table: pl.DataFrame) -> pl.DataFrame:
     cell = pl.col("cell")
-    is_number, is_list = cell.str.strip_chars().str.contains(NUMBER), cell.str.contains(r"^\[.*\]$")
-    numbers = table.filter(is_number).select("item", number=cell.str.strip_chars().str.replace(",", ".").cast(float))
-    lists = table.filter(is_list)
+    table = table.with_columns(number=as_number(cell))
+    is_number, is_list = pl.col("number").is_not_null(), cell.str.contains(r"^\[.*\]$")
+    numbers, lists = table.filter(is_number).drop("cell"), table.filter(is_list)
     members = {text: _members(text) for text in lists["cell"].unique()}
     listed = lists.select("item", tag=pl.Series([members[text] for text in lists["cell"]], dtype=pl.List(pl.String)))
     others = table.filter(~is_number, ~is_list).select("item", tag=cell.str.split("|")).explode("tag")
@@ -84,7 +101,8 @@ def with_dates(
     values: pl.DataFrame, date_names: Collection[str], time_format: str | None, warnings: list[str]
 ) -> pl.DataFrame:
     """Fill in `date` where a tag is one. Under the config's `date_names`, a number is a date too."""
-    configured = pl.col("name").is_in(list(date_names))
+    date_names = [respelt(name, values["name"].unique().to_list()) for name in date_names]
+    configured = pl.col("name").is_in(date_names)
     maybe = (pl.col("date").is_null() & (configured | pl.col("tag").str.contains(LIKE_A_DATE))).fill_null(False)
     parts = [values.filter(~maybe)]
     for (name,), part in values.filter(maybe).group_by("name", maintain_order=True):
