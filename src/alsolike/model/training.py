@@ -8,17 +8,16 @@ import numpy as np
 
 from alsolike.algorithms.cco.classic import LinkIndex
 from alsolike.algorithms.cco.fit import Fit, fit_links
-from alsolike.config.engine import MOST_INDICATORS, Algorithm, Config
-from alsolike.config.parse import ConfigSource, Document, open_config, parse_config
+from alsolike.config.engine import Algorithm
+from alsolike.config.parse import ConfigSource
 from alsolike.config.values import EPOCH, MILLISECOND
-from alsolike.data.events import UNNAMED_EVENT, EventLog, ReadOptions, read_events
+from alsolike.data.events import EventLog, ReadOptions, read_events
 from alsolike.data.grouping import group_by_user
 from alsolike.data.ids import UNKNOWN, Texts
 from alsolike.data.items import ItemTable, read_items, settle_items
 from alsolike.data.reading.columns import ColumnNames
 from alsolike.data.reading.pieces import Intake
 from alsolike.data.reading.sources import Source
-from alsolike.errors import DataError, did_you_mean, listed, shown
 from alsolike.model import findings
 from alsolike.model.carried_links import CarriedLinks
 from alsolike.model.cataloguing import make_catalogue
@@ -28,6 +27,7 @@ from alsolike.model.layout import from_arrays, to_arrays
 from alsolike.model.model import Model, load, log
 from alsolike.model.parts import Parts
 from alsolike.model.report import IndicatorReport, TrainingReport
+from alsolike.model.setup import Setup
 from alsolike.progress import Progress, showing
 
 
@@ -58,32 +58,15 @@ def train(
         previous: the saved model whose links stay in use under a PredictionIO config with `recsModel: backfill`.
         progress: None draws a bar on a terminal, True also writes lines to a log, and False is silent.
     """
-    document = Document({"algorithm": {}}, "An option") if config is None else open_config(config)
-    overrides = {"scoring": scoring, "minEventsPerUser": min_events}
-    overrides = {key: value for key, value in overrides.items() if value is not None}
-
-    def configure(primary: str | None, names: list[str], warnings: list[str]) -> Config:
-        return parse_config(document, warnings, primary=primary, event_names=names, overrides=overrides)
-
-    # A bad config is refused before any long read. Its indicators may have to wait for the events' names.
-    first_guess = configure(primary, [primary or UNNAMED_EVENT] if primary or config is None else [], [])
-    options = ReadOptions(columns, time_format, first_guess.algorithm.indicators[0].name, first_guess.style == "pio")
+    setup = Setup(config, primary, {"scoring": scoring, "minEventsPerUser": min_events})
+    default_event = setup.provisional.algorithm.indicators[0].name
+    options = ReadOptions(columns, time_format, default_event, pio=setup.provisional.style == "pio")
     events_read, items_read, warnings = Intake(), Intake(), list[str]()
     with showing(progress) as shown_progress:
         item_table = ItemTable() if items is None else read_items(items, options, items_read, shown_progress)
         event_log = read_events(events, options, events_read, shown_progress)
         counts = event_log.counts()
-        if primary is None and config is None:
-            primary = _only_name(counts)
-        if len(counts) > MOST_INDICATORS and config is None:
-            raise DataError(
-                f"There are more event names than the limit of {MOST_INDICATORS:,}: {_found(counts)}. "
-                "Name the right column with --columns event=NAME, or list the indicators in a config."
-            )
-        settings = configure(primary, sorted({*counts, *filter(None, [primary])}), warnings)
-        _require_primary(settings.algorithm, counts)
-        if not str(settings.spark_conf.get("master", "local")).startswith("local"):
-            warnings.append("sparkConf.master names a cluster, but training ran here. The model is the same.")
+        settings = setup.settle(counts, warnings)
         keeps_links = settings.style == "pio" and settings.algorithm.recs_model == "backfill"
         earlier = load(previous).parts if previous and keeps_links else None
         parts, fit = _fit(event_log, item_table, settings.algorithm, earlier, time_format, warnings, shown_progress)
@@ -137,27 +120,6 @@ def _fit(
     progress.step("Indexing links")
     parts = Parts(algorithm, catalogue, histories, term_items, LinkIndex.of(fit.links, histories.terms))
     return from_arrays(algorithm, to_arrays(parts)), fit  # checked and read-only, exactly as if it were loaded
-
-
-def _found(counts: Mapping[str, int]) -> str:
-    names = [f"{shown(name)} ({count:,})" for name, count in list(counts.items())[:20]]
-    return ", ".join(names) + (f" and {len(counts) - 20:,} more" if len(counts) > 20 else "") or "no user events"
-
-
-def _only_name(counts: Mapping[str, int]) -> str:
-    if len(counts) > 1:
-        raise DataError(f"The events have several names: {_found(counts)}. Say which to predict with --primary NAME.")
-    return next(iter(counts), UNNAMED_EVENT)
-
-
-def _require_primary(algorithm: Algorithm, counts: Mapping[str, int]) -> None:
-    primary = algorithm.indicators[0]
-    if not counts.keys() & primary.events:
-        raise DataError(
-            f"Cannot train: the primary event is {listed(primary.events)}, but the data has none. "
-            f"Found: {_found(counts)}.{did_you_mean(primary.name, counts)} "
-            "Use one of these names for --primary or the config's first indicator."
-        )
 
 
 def _indicator_reports(parts: Parts, fit: Fit, counts: Mapping[str, int]) -> list[IndicatorReport]:
