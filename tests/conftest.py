@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import alsolike
+from alsolike.cli import main
 
 ROOT = Path(__file__).parent.parent
 
@@ -64,13 +66,9 @@ class Outcome(NamedTuple):
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     """Runs the command line in this process, in an empty folder."""
-    import logging
-    import signal
-
-    from alsolike.cli import main
-
     monkeypatch.chdir(tmp_path)
-    logger, on_term = logging.getLogger("alsolike"), signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr("alsolike.cli._STOP_SIGNALS", [])
+    logger = logging.getLogger("alsolike")
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["alsolike", *map(str, arguments)])
@@ -79,7 +77,6 @@ def run(monkeypatch, capsys, tmp_path):
             main()
         logger.handlers.clear()
         logger.setLevel(logging.NOTSET)
-        signal.signal(signal.SIGTERM, on_term)
         out, err = capsys.readouterr()
         status = stop.value.code
         return Outcome(1, out, err + status) if isinstance(status, str) else Outcome(status or 0, out, err)

@@ -35,6 +35,19 @@ def test_people_get_a_table_in_which_titles_stay_text(trained, run):
     assert "Unknown user" in run("recommend", "model", "--user", "u0").out
 
 
+def test_a_narrow_terminal_cuts_nothing(trained, run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "12")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "1.204" in run("recommend", "model", "--user", "u7").out
+
+
+def test_output_that_cannot_be_written_is_one_error(trained):
+    with Path("events.csv").open() as read_only:
+        command = [sys.executable, "-m", "alsolike", "recommend", "model"]
+        outcome = subprocess.run(command, stdout=read_only, stderr=subprocess.PIPE, text=True, check=False)
+    assert (outcome.returncode, outcome.stderr) == (1, "Error: output: Bad file descriptor.\n")
+
+
 def test_programs_get_harness_json(trained, run):
     outcome = run("recommend", "model", "--query", '{"item": "A", "num": 3, "usr": 1}', "--num", 1, "--json")
     assert json.loads(outcome.out) == {"result": [{"item": "B", "score": 0.0}]}
@@ -70,6 +83,7 @@ def test_batches(arguments, first, subjects, trained, run):
         ("recommend model --all-users --out new.xlsx", "does not name a format"),
         ("recommend model --users items.parquet --out new.csv", "has no user column"),
         ("recommend model --all-users --out events.csv/new.csv", "cannot be written"),
+        ("recommend model --users events.csv --out ./events.csv", "is also the input"),
         ("generate macys --out new.csv --items new.tsv", "Only the shop"),
     ],
 )

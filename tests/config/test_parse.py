@@ -1,5 +1,7 @@
 from contextlib import suppress
 
+import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -120,6 +122,7 @@ def test_environment_variables_are_filled_in_and_never_shown(monkeypatch):
     config = parse(written, warnings)
     assert (config.engine_id, config.app_name, config.algorithm.num) == ("a-hunter2", "NONE_SUCH", 7)
     assert "NONE_SUCH" in warnings[0]
+    assert b"hunter2" in msgspec.json.encode(config.algorithm)  # as saving a model does
     for key in ("num", "recsModel"):
         with pytest.raises(ConfigError, match=r"got 'system\.env\.SECRET'"):
             parse(algorithm(**{key: "system.env.SECRET"}))
@@ -166,6 +169,13 @@ def test_durations(text, millis):
             duration_millis(text)
     else:
         assert duration_millis(text) == millis
+
+
+def test_numpy_scalars_are_plain_values():
+    fields = {"num": np.int64(2), "user": np.int64(7), "rules": [rule("n", [np.True_], np.float32(2))]}
+    assert parse_query(fields, {}, []) == parse_query(
+        {"num": 2, "user": "7", "rules": [rule("n", ["true"], 2)]}, {}, []
+    )
 
 
 def test_a_query_in_every_spelling():

@@ -1,5 +1,6 @@
 from datetime import date
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -87,6 +88,44 @@ def test_pythons_nan_in_a_json_line_is_a_missing_value(shop_events, tmp_path):
     change = line("$set", "A", properties={"cat": "x", "price": float("nan")})
     model = alsolike.train(write_lines(tmp_path / "events", [change, *lines_of(shop_events)]))
     assert (holders(model, "cat", "x"), holders(model, "price", "nan")) == (["A"], [])
+
+
+@pytest.mark.parametrize("reader", [pl.read_ndjson, lambda path: pd.read_json(path, lines=True)])
+def test_event_lines_in_a_table_change_only_the_keys_they_send(reader, shop_events, tmp_path):
+    changes = [line("$set", "A", properties={"cat": ["tea"]}), line("$set", "A", properties={"price": 3})]
+    model = alsolike.train(reader(write_lines(tmp_path / "events", changes + lines_of(shop_events))))
+    assert holders(model, "cat", "tea") == holders(model, "price", 3) == ["A"]
+
+
+def test_changes_and_rules_meet_a_column_however_it_is_spelt(shop_events, tmp_path):
+    (tmp_path / "items.csv").write_text("id,product,In Stock\nA,Kettle,True\nB,Mug,True\nC,Pot,False\n")
+    events = write_lines(
+        tmp_path / "events", [line("$set", "A", properties={"inStock": False}), *lines_of(shop_events)]
+    )
+    model = alsolike.train(
+        events, items=tmp_path / "items.csv", config=algorithm(rules=[rule("In Stock", ["True"], -1)])
+    )
+    assert ids(model.recommend()) == ["B"]
+    assert holders(model, "inStock", False) == ["A", "C"]
+
+
+def test_changes_in_two_files_are_ordered_by_time(shop_events, tmp_path):
+    def changes(tag, time):
+        return [line("$set", "A", time=time, properties={"cat": tag}), line("$set", "B", properties={"cat": tag})]
+
+    events = write_lines(tmp_path / "events", changes("events", "2026-02-01") + lines_of(shop_events))
+    model = alsolike.train(events, items=write_lines(tmp_path / "items", changes("items", "2026-06-01")))
+    assert [holders(model, "cat", tag) for tag in ("items", "events")] == [["A"], ["B"]]
+
+
+def test_cells_that_could_be_misread(shop_events, tmp_path):
+    (tmp_path / "items.csv").write_text("sku,code,title,label,zip\n1,A,Kettle,sale|new,114 552\n")
+    model = alsolike.train(shop_events, items=tmp_path / "items.csv", columns="items=code")
+    assert holders(model, "label", "sale") == holders(model, "zip", "114 552") == ["A"]
+    model = alsolike.train(
+        shop_events, items=pd.DataFrame({"item": list("ABC"), "cat": [["tea", "gift"], "tea", None]})
+    )
+    assert holders(model, "cat", "tea") == ["A", "B"]
 
 
 def test_an_item_on_several_rows_keeps_all_its_tags(shop_events):

@@ -3,6 +3,7 @@ import gzip
 import json
 import lzma
 import zipfile
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -101,6 +102,7 @@ def test_numbers_become_text_without_loss(file):
     table = pd.DataFrame({"user": [17850, None, 3], "item": [22423, "x", "85123A"]})
     assert read(table)[0] == [("17850", "22423", "event"), ("3", "85123A", "event")]
     assert read(file('{"user": 12345678901234567891, "item": 2}'))[0] == [("12345678901234567891", "2", "event")]
+    assert read(pl.DataFrame({"user": [Decimal("17850.00")], "item": [1]}))[0] == [("17850", "1", "event")]
     with pytest.raises(DataError, match="floats too large to be exact"):
         read(pl.DataFrame({"user": [1e17], "item": [1]}))
 
@@ -129,6 +131,30 @@ def test_unusable_rows_are_counted_and_shown_by_line(file):
 def test_quoted_line_breaks_survive_the_cut_between_blocks(file):
     table = pl.DataFrame({"user": [f"u{n}" for n in range(60)], "item": "a\n" * 20, "event": "buy"})
     assert read(file(table.write_csv()))[0] == table.rows()
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ('user\titem\na\t"red\nb\tx\nc\ttv 55"\n', ["x", 'tv 55"']),
+        ('user, item\na, "red\nb, x\nc, y\n', ["x", "y"]),
+        ('user,item\na,"red" and "blue"\nb,"x"\n', ["x"]),
+    ],
+)
+def test_a_stray_quote_costs_only_its_own_row(text, items, file):
+    rows, intake = read(file(text))
+    assert [item for _, item, _ in rows] == items
+    assert "line 2: a quote is misplaced" in intake.examples[0]
+
+
+def test_a_long_cell_is_read_beside_a_bad_row(tmp_path):
+    (tmp_path / "a.csv").write_text(f'user,item\na,"{"x" * 200_000}"\nb,c,d\n')
+    assert [len(item) for _, item, _ in read(tmp_path / "a.csv")[0]] == [200_000]
+
+
+def test_a_partition_can_play_any_role(file):
+    folder = file('{"user": "u", "item": "i"}', "parts/kind=buy/date=1970-01-02/a.jsonl").parents[2]
+    assert read(folder, columns="event=kind")[0] == [("u", "i", "buy", 86_400_000)]
 
 
 def test_unusable_json_lines(file):
@@ -169,6 +195,12 @@ def test_a_bad_file_gets_one_clear_message(name, content, message, file):
 def test_other_bad_sources(file, tmp_path):
     with pytest.raises(DataError, match="does not exist"):
         read(tmp_path / "absent.csv")
+    with pytest.raises(DataError, match="does not exist"):
+        read("~nobody-of-this-name/a.csv")
+    with pytest.raises(DataError, match="the time is not readable"):
+        read(TABLE.with_columns(time=pl.duration(days=1)))
+    with pytest.raises(DataError, match="Map roles to names"):
+        read(TABLE, columns=["user", "item"])
     with pytest.raises(DataError, match="Pass a path"):
         read(7)
     with pytest.raises(DataError, match=r"no column 'itme' to use as item.*Did you mean 'item'"):

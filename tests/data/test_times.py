@@ -44,6 +44,7 @@ def times(values, **options):
         "3/25/2026 12:00:00 am",
         "20260325",
         20260325000000,
+        202603250000,
         46106,
         "46106,0",
         1774396800,
@@ -76,6 +77,7 @@ def test_the_whole_column_settles_what_one_piece_cannot(monkeypatch):
         ("03-04-2026", "month-first", "2026-03-04"),
         ("03-04-2026", "day-first", "2026-04-03"),
         ("26-03-04", "%y-%m-%d", "2026-03-04"),
+        (10, "spreadsheet", "1900-01-09"),
         (86_400_000, "milliseconds", "1970-01-02"),
     ],
 )
@@ -87,6 +89,18 @@ def test_a_stated_format(value, time_format, expected):
 def test_a_bad_format_is_named(time_format):
     with pytest.raises(DataError, match="--time-format"):
         times(["2026-03-25"], time_format=time_format)
+
+
+@pytest.mark.parametrize("values", [[20260301, 20260325, 0], [20260301, 20260325, 20260231], [46106, 46107, 0]])
+def test_one_odd_number_does_not_send_the_other_dates_to_1970(values):
+    with pytest.raises(DataError, match=f"row 3 has {values[2]}, which is not a date"):
+        times(values)
+
+
+@pytest.mark.parametrize(("clock", "hours"), [("09:00:00", 9), ("9:00 PM", 21), ("0900", 0)])
+def test_a_date_column_beside_the_time_of_day(clock, hours):
+    rows, _ = read(pl.DataFrame({"user": ["u"], "item": "i", "Date": "25/03/2026", "Time": clock}))
+    assert rows[0][3] == MIDNIGHT + hours * 3_600_000
 
 
 def test_a_bad_time_is_left_out_and_a_blank_one_is_the_newest():

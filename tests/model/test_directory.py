@@ -38,7 +38,7 @@ def test_saving_again_replaces_the_model_and_nothing_else(shop, shop_events, sav
     new.save(saved)
     assert contents(alsolike.load(saved)) == contents(new)
     assert old.recommend(user="u7") == shop.recommend(user="u7")
-    assert sorted(path.name for path in saved.glob("[!.]*")) == ["arrays-2", "manifest.json", "notes.txt"]
+    assert sorted(path.name for path in saved.glob("[!.]*")) == ["alsolike-arrays-2", "manifest.json", "notes.txt"]
 
 
 @pytest.mark.parametrize("name", ["photo.jpg", "manifest.json", "arrays-1/mine.npy"])
@@ -73,7 +73,7 @@ def test_a_killed_save_leaves_the_previous_model_and_does_not_block_the_next(sho
         assert subprocess.run([sys.executable, "-c", program, saved, target], check=False).returncode == -9
         assert contents(alsolike.load(saved)) == contents(shop)
         shop.save(target)
-        assert len(list(target.glob("arrays-*"))) == 1
+        assert len(list(target.glob("*arrays-*"))) == 1
 
 
 def test_readers_and_writers_at_once(shop, saved):
@@ -105,7 +105,7 @@ def test_a_newer_format_is_refused_by_name(saved):
 
 
 def test_a_pickle_is_never_loaded(saved):
-    np.save(saved / "arrays-1" / "ranks.npy", np.array([print], object), allow_pickle=True)
+    np.save(saved / "alsolike-arrays-1" / "ranks.npy", np.array([print], object), allow_pickle=True)
     with pytest.raises(ModelError, match="not an array"):
         alsolike.load(saved)
 

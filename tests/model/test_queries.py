@@ -118,6 +118,8 @@ def test_a_batch_takes_any_list_of_users(kind, shop, caplog):
 def test_batch_edges(shop):
     assert shop.recommend_many([]).shape == shop.recommend_many(True, num=0).shape == (0, 4)
     assert shop.recommend_many(["u1"], with_ranks=True)["popRank"].to_list() == [3, 3, None]
+    for users in (["u1", None], pd.Series(["u1", None]), {"user": ["u1"]}):
+        assert shop.recommend_many(users, num=1)["user"].to_list() == ["u1"]
     for arguments in ({}, {"users": True, "user": "u1"}, {"users": True, "explain": True}, {"users": 7}):
         with pytest.raises(alsolike.QueryError):
             shop.recommend_many(**arguments)
@@ -136,6 +138,18 @@ def test_files_are_exact_except_that_csv_disarms_formulas(name, tmp_path):
     else:
         written = pl.read_csv(tmp_path / name, separator="," if name == "a.csv" else "\t", schema=expected.schema)
         assert written.equals(expected.with_columns(pl.col(pl.String).replace({text: f"'{text}" for text in odd[:6]})))
+
+
+def test_a_ranking_never_takes_a_batchs_own_column(shop_events):
+    config = algorithm(rankings=[{"type": "popular", "name": "rank"}])
+    table = alsolike.train(shop_events, config=config).recommend_many(["u7"], num=1, with_ranks=True)
+    assert table.select("rank", "ranks.rank").row(0) == (1, 3)
+
+
+def test_a_replaced_file_keeps_its_permissions(shop, tmp_path):
+    (tmp_path / "a.csv").touch(0o600)
+    shop.recommend_to_file(tmp_path / "a.csv", True)
+    assert (tmp_path / "a.csv").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_failed_batch_leaves_the_old_file(shop, tmp_path, monkeypatch):

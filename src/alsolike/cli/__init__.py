@@ -6,12 +6,15 @@ import logging
 import os
 import signal
 import sys
+from pathlib import Path
 
 import typer
 
 from alsolike import __version__
 from alsolike.cli import demo, generate, recommend, train
-from alsolike.errors import AlsolikeError
+from alsolike.errors import AlsolikeError, reason_of
+
+_STOP_SIGNALS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo.demo, train.train, recommend.recommend, generate.generate):
@@ -42,10 +45,21 @@ def main() -> None:
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin while we start up
     logging.getLogger("alsolike").handlers = [_ToStandardError()]
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
+    for stop in _STOP_SIGNALS:
+        if signal.getsignal(stop) == signal.SIG_DFL:  # under nohup it is ignored
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))  # so that unfinished files are removed
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
     try:
-        app(prog_name="alsolike")
+        try:
+            app(prog_name="alsolike")
+        finally:
+            sys.stdout.flush()
     except AlsolikeError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries the same write again as it exits
+        sys.exit(
+            1 if isinstance(error, BrokenPipeError) else f"Error: {error.filename or 'output'}: {reason_of(error)}."
+        )
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer events, or a machine with more memory.")

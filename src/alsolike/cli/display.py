@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from alsolike.model.results import Reason, Recommendations
 
 _EVIDENCE_SHOWN = 3
+_WRAPPED, _LEAST_WRAPPED = ("title", "why"), 16
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -32,18 +33,25 @@ def _printable(text: str) -> str:
 
 
 def _print_table(columns: dict[str, list[str]], numeric: set[str]) -> None:
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
 
     table = Table(box=None, pad_edge=False, header_style="bold")
     for name in columns:
-        wraps = name in ("title", "why")
+        wraps = name in _WRAPPED
         table.add_column(
             _printable(name), justify="right" if name in numeric else "left", no_wrap=not wraps, overflow="fold"
         )
     for row in zip(*columns.values(), strict=True):
         table.add_row(*map(_printable, row))
-    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 100_000)
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1_000_000)
+    # A narrow terminal wraps the lines itself, so that no id or number is ever cut.
+    least = [
+        _LEAST_WRAPPED if name in _WRAPPED else max(cell_len(_printable(cell)) for cell in (name, *cells))
+        for name, cells in columns.items()
+    ]
+    console.width = max(console.width, sum(least) + 2 * len(least))
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from alsolike.cli import display
+from alsolike.config.values import as_path
 
 
 def train(
@@ -22,7 +23,7 @@ def train(
         str | None, Option(metavar="ROLE=NAME,...", help="Columns with unusual names: user=buyer,item=code.")
     ] = None,
     time_format: Annotated[
-        str | None, Option(metavar="FORMAT", help="day-first, month-first, seconds, milliseconds or a % pattern.")
+        str | None, Option(metavar="FORMAT", help="day-first, month-first, seconds, a % pattern and others.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
@@ -31,7 +32,7 @@ def train(
     from alsolike.model import directory, training
     from alsolike.progress import showing
 
-    model = model.expanduser()
+    model = as_path(model)
     directory.check_destination(model)
     logging.getLogger("alsolike").setLevel(logging.ERROR)  # the report has the warnings
     with showing(True) as progress:

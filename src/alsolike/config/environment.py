@@ -17,7 +17,7 @@ class _Filled(str):
         return repr(self.written)
 
 
-def substitute(value: object, warnings: list[str]) -> object:
+def substitute(value: object, warnings: list[str], *, for_messages: bool = False) -> object:
     """A copy of a decoded JSON document with its variables filled in."""
 
     def look_up(reference: re.Match[str]) -> str:
@@ -27,11 +27,11 @@ def substitute(value: object, warnings: list[str]) -> object:
         return os.environ.get(name, name)
 
     if isinstance(value, dict):
-        return {key: substitute(member, warnings) for key, member in value.items()}
+        return {key: substitute(member, warnings, for_messages=for_messages) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [substitute(member, warnings) for member in value]
+        return [substitute(member, warnings, for_messages=for_messages) for member in value]
     if isinstance(value, str) and _REFERENCE.search(value):
         filled = _Filled(_REFERENCE.sub(look_up, value))
         filled.written = value
-        return filled
+        return filled if for_messages else str(filled)
     return value

@@ -71,8 +71,9 @@ def parse_config(
 
     `event_names` become the indicators if it lists none, and `overrides` replace keys of its `algorithm`.
     """
-    try:
-        top = _CONFIG.pick(substitute(document.content, warnings), "", warnings)
+
+    def read(content: object, warnings: list[str]) -> Config:
+        top = _CONFIG.pick(content, "", warnings)
         _check_factory(top.get("engineFactory", "UREngine"))
         if "algorithms" in top and "algorithm" not in top:
             algorithm, path = _unfold_pio(top, warnings)
@@ -81,13 +82,17 @@ def parse_config(
             top |= _DATASET.pick(top.get("dataset", {}), "dataset", warnings)
         else:
             raise InvalidError("", 'the key "algorithm" is required, like {"algorithm": {"indicators": ["buy"]}}')
-        algorithm = {"indicators": event_names} | algorithm | dict(overrides or {})
+        algorithm = {"indicators": event_names} | algorithm | ALGORITHM.pick(overrides or {}, "", warnings)
         top["algorithm"] = read_algorithm(algorithm, path, primary, warnings)
         if "eventWindow" in top:
             top["eventWindow"] = _EVENT_WINDOW.read(top["eventWindow"], "eventWindow", warnings)
         return _CONFIG.build(top, "")
+
+    try:
+        read(substitute(document.content, [], for_messages=True), [])  # so that an error quotes no variable's value
     except InvalidError as fault:
         raise ConfigError(f"{document.name} is not valid: {fault}") from None
+    return read(substitute(document.content, warnings), warnings)
 
 
 def _check_factory(factory: object) -> None:

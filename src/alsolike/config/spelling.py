@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
+from alsolike.config.values import plain
 from alsolike.errors import did_you_mean, listed, shown
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
@@ -79,7 +80,7 @@ class Keys:
                 hint = did_you_mean(str(key), self._names, cutoff=0.3)
                 warnings.append(f"The unknown key {shown(below(path, str(key)), 90)} was ignored.{hint}")
             elif value is not None and name in self._exact and (key == name or name not in picked):
-                picked[name] = value
+                picked[name] = plain(value)
         return picked
 
 

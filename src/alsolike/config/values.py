@@ -1,8 +1,11 @@
-"""Single values that users may write in several ways: durations, instants and ids."""
+"""Single values that users may write in several ways: durations, instants, paths and ids."""
 
+import os
 import re
 from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from alsolike.errors import shown
@@ -52,10 +55,20 @@ def instant_millis(value: object) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // MILLISECOND
 
 
+def as_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises if there is no such user
+
+
+def plain(value: Any) -> Any:
+    """A numpy scalar as the Python value that it stands for, and anything else as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def id_text(value: object) -> str:
     """An id or a tag as text: 7 and 7.0 are "7", and True is "true"."""
     if isinstance(value, str | UUID):
         return str(value)
+    value = plain(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, Integral):

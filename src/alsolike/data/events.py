@@ -21,7 +21,7 @@ from alsolike.progress import Progress
 UNNAMED_EVENT = "event"
 
 # An event without a time happened "now": after every dated one, and after those above it in the file.
-_NOW = 1 << 60
+NOW = 1 << 60
 
 
 class ReadOptions(NamedTuple):
@@ -41,7 +41,7 @@ class EventLog:
     user_ids: Texts
     has_idle_users: bool  # some of `user_ids` may have no event left
     action_table: pl.DataFrame  # a row for each action: its event, item and count
-    item_changes: pl.DataFrame  # `$set`, `$unset` and `$delete`, oldest first: event, item, properties
+    item_changes: pl.DataFrame  # `$set`, `$unset` and `$delete`, oldest first: event, item, properties, order
 
     def counts(self) -> dict[str, int]:
         """How many events have each name, commonest first."""
@@ -119,13 +119,13 @@ class _Collector:
     def finish(self) -> EventLog:
         times = self._settled_times()
         users, actions = _joined(self._users), _joined(self._actions)
-        changes = pl.concat([pl.DataFrame(schema=CHANGES), *self._changes])
+        changes = pl.concat([pl.DataFrame(schema=CHANGES), *self._changes]).with_columns(order=pl.col("row"))
         if self._event_ids or len(changes):
             kept = self._first_deliveries()
             changes = changes.filter(kept[changes["row"].to_numpy()])
             rows = changes["row"].to_numpy()
             kept[rows] = False
-            order = _NOW + np.arange(self.rows) if times is None else times
+            order = NOW + np.arange(self.rows) if times is None else times
             changes = changes.with_columns(order=order[rows], user=users[rows]).sort("order", "row")
             if not self._options.pio:
                 self._erase_users(changes.filter(type="user", event="$delete"), users, order, kept)
@@ -138,7 +138,7 @@ class _Collector:
                 "count": tally(actions, len(self._targets)),
             }
         )
-        item_changes = changes.filter(type="item").select("event", "item", "properties")
+        item_changes = changes.filter(type="item").select("event", "item", "properties", "order")
         return EventLog(
             users,
             actions,
@@ -157,20 +157,20 @@ class _Collector:
         for users, readings in zip(self._users, self._times, strict=True):
             end = done + len(users)
             if readings is None:
-                times[done:end] = _NOW + np.arange(done, end)
+                times[done:end] = NOW + np.arange(done, end)
             else:
                 millis = next(settled)
-                now = pl.int_range(_NOW + done, _NOW + end, eager=True) if millis.has_nulls() else 0
+                now = pl.int_range(NOW + done, NOW + end, eager=True) if millis.has_nulls() else 0
                 times[done:end] = millis.fill_null(now).to_numpy()
             done = end
         self._times.clear()
         return times
 
     def _dated(self, times: Longs | None) -> Longs | None:
-        if times is None or not len(times) or times.min() >= _NOW:
+        if times is None or not len(times) or times.min() >= NOW:
             return None
-        if times.max() >= _NOW:
-            undated = times >= _NOW
+        if times.max() >= NOW:
+            undated = times >= NOW
             times[undated] = times[~undated].max()
             self._intake.warn(f"Events with no time count as the newest; there are {undated.sum():,}.")
         return times

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from alsolike.config.spelling import folded
-from alsolike.data.events import ReadOptions, read_events
+from alsolike.config.spelling import respelt
+from alsolike.data.events import NOW, ReadOptions, read_events
 from alsolike.data.reading.columns import item_layout
 from alsolike.data.reading.json_lines import WHOLE_OBJECT, EventLinesError
 from alsolike.data.reading.pieces import Intake, Piece, blank
-from alsolike.data.reading.property_values import TITLES, VALUES, column_values, json_values, with_dates
+from alsolike.data.reading.property_values import VALUES, column_values, json_values, title_among, with_dates
 from alsolike.data.reading.sources import Source, name_of, read_pieces
 from alsolike.errors import DataError, shown
 from alsolike.progress import Progress
@@ -27,8 +27,7 @@ class ItemFacts(NamedTuple):
     @property
     def titles(self) -> pl.DataFrame:
         """The `item` and `title` of those that have one."""
-        names = [name for title in TITLES for name in sorted(self.values["name"].unique()) if folded(name) == title]
-        titled = self.values.filter(pl.col("name").is_in(names[:1]))
+        titled = self.values.filter(pl.col("name").eq_missing(title_among(self.values["name"].unique())))
         text = pl.coalesce("tag", pl.col("number").cast(pl.String).str.strip_suffix(".0"))
         return titled.group_by("item").agg(title=text.min())
 
@@ -50,7 +49,9 @@ def read_items(source: Source, options: ReadOptions, intake: Intake, progress: P
             table.ids.append(ids)
             table.values += values
     except EventLinesError:
-        table.changes.append(read_events(source, options._replace(columns=None), intake, progress).item_changes)
+        changes = read_events(source, options._replace(columns=None), intake, progress).item_changes
+        order = pl.col("order")  # undated lines are as old as a table is
+        table.changes.append(changes.with_columns(pl.when(order >= NOW).then(order - 2 * NOW).otherwise(order)))
     if not any(map(len, table.ids)) and not any(map(len, table.changes)):
         raise DataError(f"{name_of(source, 'items')} has no items. Check the export that made it, or leave it out.")
     if table.ids and len(repeated := (ids := pl.concat(table.ids)).filter(~ids.is_first_distinct())):
@@ -70,17 +71,20 @@ def _read_piece(piece: Piece, warn: Callable[[str], None]) -> tuple[pl.Series, l
         objects = zip(ids, map(msgspec.json.decode, others[WHOLE_OBJECT]), strict=True)
         id_key = piece.origin.roles["item"]
         return ids, [json_values((item, *pair) for item, row in objects for pair in row.items() if pair[0] != id_key)]
-    return ids, [column_values(ids, cells, warn, untyped=piece.origin.untyped) for cells in others]
+    title = title_among(others.columns)
+    return ids, [
+        column_values(ids, cells, warn, untyped=piece.origin.untyped and cells.name != title) for cells in others
+    ]
 
 
 def settle_items(
     table: ItemTable, changes: pl.DataFrame, date_names: Collection[str], time_format: str | None, warnings: list[str]
 ) -> ItemFacts:
-    """Apply `changes`, which are in order of time, and read the dates among the values."""
+    """Apply `changes` in order of time, and read the dates among the values."""
     latest: dict[str, dict[str, object]] = {}  # None stands for a removed key
     cleared: set[str] = set()
     exists: dict[str, bool] = {}
-    for event, item, text in pl.concat([*table.changes, changes]).iter_rows():
+    for event, item, text, _ in pl.concat([*table.changes, changes]).sort("order", maintain_order=True).iter_rows():
         properties = (msgspec.json.decode(text) if text else None) or {}
         if event == "$delete":
             cleared.add(item)
@@ -96,6 +100,10 @@ def settle_items(
 
     values = pl.concat([pl.DataFrame(schema=VALUES), *table.values])
     if len(values) and latest:
+        sent = {name for _, name, _ in changed()}
+        values = values.with_columns(
+            pl.col("name").replace({name: respelt(name, sent) for name in values["name"].unique()})
+        )
         keys = pl.DataFrame([row[:2] for row in changed()], dict.fromkeys(("item", "name"), pl.String), orient="row")
         values = values.filter(~pl.col("item").is_in(cleared)).join(keys, on=["item", "name"], how="anti")
     values = with_dates(pl.concat([values, json_values(changed())]), date_names, time_format, warnings)

@@ -3,6 +3,7 @@
 import io
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
@@ -13,6 +14,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from alsolike.config.values import as_path
 from alsolike.data.reading.blocks import ARROW_CODECS
 from alsolike.errors import DataError, listed, reason_of
 from alsolike.kernels.arrays import Codes
@@ -74,8 +76,8 @@ def _write_parquet(tables: Iterator[pa.Table], file: IO[bytes]) -> int:
 class TableFile:
     """A file to be written. It appears whole or not at all."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path).expanduser()
+    def __init__(self, path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
+        self._path = as_path(path)
         self._codec = ARROW_CODECS.get(self._path.suffix.lower())
         self._format = (Path(self._path.stem) if self._codec else self._path).suffix.lower()
         if self._format not in _FORMATS or (self._codec and self._format == ".parquet"):
@@ -83,8 +85,12 @@ class TableFile:
                 f"{path} does not name a format. End it in one of {listed(_FORMATS)}; "
                 f"a text format may be followed by {listed(ARROW_CODECS)}."
             )
-        if self._path.is_dir():
-            raise DataError(f"{path} is a folder. Name a file to write.")
+        if os.path.exists(self._path) and not self._path.is_file():  # noqa: PTH110 - Path.exists may raise
+            raise DataError(f"{path} is a folder or a device. Name a file to write.")
+        if any(
+            isinstance(each, str | os.PathLike) and as_path(each).resolve() == self._path.resolve() for each in inputs
+        ):
+            raise DataError(f"{path} is also the input, so it was left alone. Name another file to write.")
 
     def as_cells(self, texts: pl.Series) -> pl.Series:
         """Users' text as this format must hold it: in CSV, an apostrophe keeps a formula from running."""
@@ -124,6 +130,8 @@ class TableFile:
             target.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with unfinished.open("xb") as file:
+                    if target.exists():
+                        shutil.copymode(target, unfinished)
                     yield file
                 unfinished.replace(target)
             finally:

@@ -38,6 +38,8 @@ class Properties:
     def holders(self, name: int, value: str) -> Codes:
         """The items whose property number `name` holds `value`, as a tag or as a number."""
         tag = self.tags.find(scoped(self.names[name], value))
+        if tag == UNKNOWN and value.lower() in ("true", "false"):
+            tag = self.tags.find(scoped(self.names[name], value.lower()))
         items = self.tagged.values[:0] if tag == UNKNOWN else self.tagged.row(tag)
         if len(numbered := self.numbered.row(name)) and re.match(NUMBER, value):
             numbers = self.numbers[self.numbered.offsets[name] :][: len(numbered)]

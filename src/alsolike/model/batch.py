@@ -1,7 +1,7 @@
 """One query for many users or items, through the same path as a single one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from alsolike.model.explanation import rule_notes
 from alsolike.model.querying import QueryPath
 from alsolike.progress import Progress
 
+_COLUMNS = ("user", "source", "rank", "item", "score")
 _FEWEST_ROWS, _MOST_ROWS = 1 << 14, 1 << 20  # in one piece of the output
 
 
@@ -49,6 +50,7 @@ class Batch:
                 self.warnings.append(f"The model does not know {unknown:,} of the {len(self._ids):,} {role}s.")
         self._items = parts.catalogue.ids.series
         rankings = [ranking.name for ranking in parts.algorithm.rankings] if query.with_ranks else []
+        rankings = [f"ranks.{name}" if name in _COLUMNS else name for name in rankings]
         self._ranks = dict(zip(rankings, parts.catalogue.ranks.reshape(-1, len(parts.catalogue)), strict=False))
 
     def to_table(self) -> pl.DataFrame:
@@ -87,14 +89,16 @@ class Batch:
 
 def _read_ids(source: Any, role: str, progress: Progress, warnings: list[str]) -> pl.Series:
     """The distinct ids, in the order given."""
-    if isinstance(source, pl.Series):
-        source = source.to_frame(role)
-    elif not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
+    if hasattr(source, "to_frame") and not hasattr(source, "columns"):  # a polars or pandas series
+        source = source.to_frame(name=role)
+    elif not isinstance(source, str | os.PathLike | Mapping) and not hasattr(source, "columns"):
         if not isinstance(source, Iterable):
             raise QueryError(f"Give the {role}s as a list, a table or a path, not as {type(source).__name__}.")
         try:
             given = getattr(source, "to_pylist", lambda: source)()
-            source = pl.Series(role, [each if type(each) is str else id_text(each) for each in given], pl.String)
+            source = pl.Series(
+                role, [each if each is None or type(each) is str else id_text(each) for each in given], pl.String
+            )
         except ValueError as fault:
             raise QueryError(f"One of the {role}s is not an id: {fault}.") from None
         source = source.to_frame()

@@ -27,7 +27,7 @@ from alsolike.model.parts import Parts
 FORMAT, FORMAT_VERSION = "alsolike model", 1
 MANIFEST, LOCK = "manifest.json", ".alsolike.lock"
 
-_ARRAYS = re.compile(r"^arrays-(\d{1,18})$")
+_ARRAYS = re.compile(r"^alsolike-arrays-(\d{1,18})$")
 
 
 class _Heading(msgspec.Struct):
@@ -69,7 +69,7 @@ def save(parts: Parts, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / LOCK, preserve_lock_file=True):
             older = {int(match[1]): entry for entry in path.iterdir() if (match := _ARRAYS.match(entry.name))}
-            folder = path / f"arrays-{max(older, default=0) + 1}"
+            folder = path / f"alsolike-arrays-{max(older, default=0) + 1}"
             try:
                 _write_arrays(parts, folder)
             except BaseException:

@@ -10,6 +10,7 @@ import numpy as np
 
 from alsolike.algorithms.cco.classic import bm25
 from alsolike.config.query import DateRange, Query, Rule
+from alsolike.config.spelling import respelt
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import QueryError, listed, shown
 from alsolike.kernels.arrays import Codes, Doubles, Words, frozen
@@ -43,6 +44,7 @@ class Eligibility:
 
     def __init__(self, parts: Parts) -> None:
         self._algorithm = algorithm = parts.algorithm
+        self._names = {"id", *algorithm.histories, *parts.catalogue.properties.codes}
         names = (algorithm.available_date_name, algorithm.expire_date_name)
         moments = [parts.catalogue.properties.dates_of(name)[1] for name in names if name]
         self._moments = np.unique(np.concatenate([[-_FOREVER], *moments])).data
@@ -53,8 +55,8 @@ class Eligibility:
         rules, date_range, now = self._algorithm.rules, query.date_range, -_FOREVER
         if query.rules:
             own = tuple(rule for rule in query.rules if rule.values)
-            replaced = {rule.name for rule in own}
-            rules = (*(rule for rule in rules if rule.name not in replaced), *own)
+            replaced = {respelt(rule.name, self._names) for rule in own} if rules else set()
+            rules = (*(rule for rule in rules if respelt(rule.name, self._names) not in replaced), *own)
         if date_range and date_range.after is None and date_range.before is None:
             date_range = None
         elif date_range and not date_range.name:

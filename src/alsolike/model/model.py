@@ -4,10 +4,10 @@ import logging
 import math
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from alsolike.config.query import Query, parse_query
+from alsolike.config.values import as_path
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import QueryError
 from alsolike.kernels.topk import unpack
@@ -95,14 +95,14 @@ class Model:
         """Like `recommend_many`, but stream the table to a file. Returns the number of rows."""
         from alsolike.data.output import TableFile
 
-        file = TableFile(path)
+        file = TableFile(path, inputs=(users, items))
         with showing(progress) as shown:
             return self._batch(users, items, _parse(query, fields), shown).write(file)
 
     def links(self, item: str) -> dict[str, dict[str, float]]:
         """For each indicator, the targets that `item` is linked to and their LLR, strongest first."""
         linked: dict[str, dict[str, float]] = {indicator.name: {} for indicator in self.parts.algorithm.indicators}
-        if (code := self.parts.catalogue.ids.find(item)) != UNKNOWN:
+        if (code := self.parts.catalogue.ids.find(str(item))) != UNKNOWN:
             places, index = self._path.link_places(code), self.parts.links
             for weakness, term in sorted(zip(-index.llr[places], index.terms_of.values[places], strict=True)):
                 indicator, target = self.parts.histories.terms.spell(term)
@@ -111,12 +111,12 @@ class Model:
 
     def title(self, item: str) -> str | None:
         """An item's title, if its properties have one."""
-        code = self.parts.catalogue.ids.find(item)
+        code = self.parts.catalogue.ids.find(str(item))
         return None if code == UNKNOWN else self.parts.catalogue.titles[code] or None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a new folder, or replace the model in one. No other folder is written to."""
-        directory.save(self.parts, Path(path).expanduser())
+        directory.save(self.parts, as_path(path))
 
     def _batch(self, users: Any, items: Any, query: Query, progress: Progress) -> "Batch":
         from alsolike.model.batch import Batch
@@ -131,7 +131,7 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a saved model. Its arrays are mapped, so processes that open the same one share its memory."""
-    return Model(directory.open_parts(Path(path).expanduser()))
+    return Model(directory.open_parts(as_path(path)))
 
 
 def _parse(query: QuerySource, fields: dict[str, Any]) -> Query:

@@ -14,6 +14,7 @@ class Setup:
     """Refuses a bad config at once, though its indicators may have to wait for the events to be read."""
 
     def __init__(self, source: ConfigSource | None, primary: str | None, overrides: Mapping[str, object]) -> None:
+        primary = None if primary is None else str(primary)
         self._has_config, self._primary = source is not None, primary
         self._document = Document({"algorithm": {}}, "An option") if source is None else open_config(source)
         self._overrides = {key: value for key, value in overrides.items() if value is not None}

@@ -54,7 +54,8 @@ def train(
         scoring: replaces the config's `scoring`.
         min_events: replaces the config's `minEventsPerUser`.
         columns: the columns to use where their names are unusual, such as `{"user": "buyer"}`.
-        time_format: how to read times: "day-first", "month-first", "seconds", "milliseconds" or a pattern.
+        time_format: how to read times: "day-first", "month-first", "seconds", "milliseconds", "spreadsheet"
+            or a pattern.
         previous: the saved model whose links stay in use under a PredictionIO config with `recsModel: backfill`.
         progress: None draws a bar on a terminal, True also writes lines to a log, and False is silent.
     """
@@ -69,6 +70,8 @@ def train(
         settings = setup.settle(counts, warnings)
         keeps_links = settings.style == "pio" and settings.algorithm.recs_model == "backfill"
         earlier = load(previous).parts if previous and keeps_links else None
+        if keeps_links and not earlier:
+            warnings.append("recsModel is 'backfill' and there is no earlier model, so there are no links to keep.")
         parts, fit = _fit(event_log, item_table, settings.algorithm, earlier, time_format, warnings, shown_progress)
 
     indicators = _indicator_reports(parts, fit, counts)

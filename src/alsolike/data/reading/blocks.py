@@ -41,7 +41,10 @@ def decompressed(file: IO[bytes], suffix: str, name: str) -> IO[bytes]:
         members = [entry for entry in archive.infolist() if not entry.is_dir() and "__MACOSX" not in entry.filename]
         if len(members) != 1:
             raise DataError(f"{name} holds {len(members)} files. Unpack it, and name the file or folder to read.")
-        return archive.open(members[0])
+        try:
+            return archive.open(members[0])
+        except RuntimeError:
+            raise DataError(f"{name} is encrypted, or packed in an unusual way. Unpack it first.") from None
     return file
 
 

@@ -19,6 +19,8 @@ _USUAL_NAMES = {
 }
 # What an event line of Harness or PredictionIO holds besides. Only a table with an `entityId` has these roles.
 LINE_ROLES = ("entityType", "targetEntityType", "eventId", "properties")
+_OFTEN_TITLES = ("product", "article")
+_ITEMS_KEY = "items"  # the role of the items table's id column
 
 ColumnNames = Mapping[str, str] | str
 
@@ -69,11 +71,15 @@ class Layout:
             raise MissingColumnError(
                 f"{source} has no {' or '.join(missing)} column. Its columns are {listed(names)}. {self._fix(missing)}"
             )
+        if folded(roles.get("time")) == "time" and "date" in by_fold and only("date") not in roles.values():
+            roles["date"] = only("date")  # in case `time` is only the time of day
         if folded(roles.get("user")) == "entityid":
             roles |= {role: only(role) for role in LINE_ROLES if folded(role) in by_fold}
         return roles
 
     def _fix(self, missing: list[str]) -> str:
+        if self.keeps_other_columns:
+            return f"Say which holds the ids with --columns {_ITEMS_KEY}=NAME."
         if len(self.required) == 1:
             return f"Put the header {missing[0]!r} above the ids."
         return (
@@ -84,14 +90,15 @@ class Layout:
 
 def event_layout(named: ColumnNames | None = None) -> Layout:
     usual = {role: names.split() for role, names in _USUAL_NAMES.items()}
-    return Layout(usual, ("user", "item"), _parse_names(named))
+    return Layout(usual, ("user", "item"), {role: name for role, name in _parse_names(named).items() if role in usual})
 
 
 def item_layout(named: ColumnNames | None = None) -> Layout:
     """The id column may have any name that it could have among the events, or be `id`."""
-    own_name = [name for role, name in _parse_names(named).items() if role == "item"]
-    names = [*own_name, *_USUAL_NAMES["item"].split(), "id"]
-    return Layout({"item": names}, ("item",), keeps_other_columns=True)
+    given = _parse_names(named)
+    names = [name for name in _USUAL_NAMES["item"].split() if name not in _OFTEN_TITLES]
+    usual = [*filter(None, [given.get("item")]), *names, "id", *_OFTEN_TITLES]
+    return Layout({"item": usual}, ("item",), {"item": given[_ITEMS_KEY]} if _ITEMS_KEY in given else {}, True)
 
 
 def id_layout(role: str) -> Layout:
@@ -100,14 +107,17 @@ def id_layout(role: str) -> Layout:
 
 
 def _parse_names(named: ColumnNames | None) -> dict[str, str]:
+    if not isinstance(named, str | Mapping | None):
+        raise DataError(f"columns cannot be {shown(named)}. Map roles to names, such as {{'user': 'customer'}}.")
+    known = [*_USUAL_NAMES, _ITEMS_KEY]
     pairs = [part.partition("=")[::2] for part in named.split(",")] if isinstance(named, str) else (named or {}).items()
     roles = {role.strip().lower(): str(name).strip() for role, name in pairs}
     for role, name in roles.items():
-        if role not in _USUAL_NAMES or not name:
+        if role not in known or not name:
             raise DataError(
                 f"--columns cannot use {shown(role)}. Write ROLE=NAME with commas between, such as "
-                f"user=customer,item=sku. The roles are {listed(_USUAL_NAMES)}."
+                f"user=customer,item=sku. The roles are {listed(known)}."
             )
-    if len(set(roles.values())) < len(roles):
+    if len(set(of_events := [name for role, name in roles.items() if role != _ITEMS_KEY])) < len(of_events):
         raise DataError("--columns gives one column two roles. Name a different column for each.")
     return roles

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from itertools import chain, islice
 
 import polars as pl
 
-from alsolike.data.reading.blocks import Block
+from alsolike.data.reading.blocks import LONGEST_LINE, Block
 from alsolike.data.reading.columns import Layout, MissingColumnError
 from alsolike.data.reading.pieces import Origin, Piece, blank, line_numbers
 from alsolike.errors import shown
@@ -84,29 +85,42 @@ def _parse_regular(block: Block, header: _Header) -> Piece | None:
     stand_in_header = header.separator.join(f"c{at}" for at in range(len(columns))) + "\n"
     with suppress(pl.exceptions.PolarsError):
         table = pl.read_csv(stand_in_header.encode() + block.text, separator=header.separator, infer_schema=False)
-        if len(table) == block.line_count:
+        if len(table) == block.line_count and (b'"' not in block.text or _is_well_quoted(block.text, header.separator)):
             table.columns = list(columns)
             return Piece(header.origin, table, line_numbers(block.first_line, len(table)))
     return None
 
 
+def _is_well_quoted(text: bytes, separator: str) -> bool:
+    """polars would read `"red" and "blue"` as `red and blue`."""
+    gap = re.escape(separator)
+    cell = rf'"(?:[^"\n]|"")*"|[^"{gap}\n][^{gap}\n]*|'
+    return bool(pl.Series([text]).cast(pl.String).str.contains(rf"\A(?:(?:{cell})(?:[{gap}]|\r?\n|\z))*\z").item())
+
+
 def _parse_by_line(block: Block, header: _Header) -> Piece:
-    origin, width = header.origin, len(header.origin.columns)
-    lines = io.StringIO(block.decoded(origin.name), newline="\n").readlines()
+    origin, separator, width = header.origin, header.separator, len(header.origin.columns)
+    text = block.decoded(origin.name)
+    if header.padded:
+        text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|\Z)', '"', text)
+    lines = io.StringIO(text, newline="\n").readlines()
+    named = [origin.columns.index(name) for name in origin.roles.values()]
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     piece = Piece(origin, pl.DataFrame(), pl.Series())
     rows, numbers, done = [], [], 0
     while done < len(lines):
         start = done
         unread = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(
-            unread, delimiter=header.separator, skipinitialspace=header.padded, strict=not header.padded
-        )
+        reader = csv.reader(unread, delimiter=separator, skipinitialspace=header.padded, strict=True)
         try:
             for cells in reader:
+                row = cells if len(cells) == width else (cells + [""] * width)[:width]
+                if start + reader.line_num > done + 1 and any(separator in row[at].partition("\n")[2] for at in named):
+                    raise csv.Error  # two stray quotes have made one id of the rows between them
                 if any(cell.strip() for cell in islice(cells, width, None)):
                     piece.fault(block.first_line + done, "more cells than the header has", shown(lines[done].strip()))
                 else:
-                    rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+                    rows.append(row)
                     numbers.append(block.first_line + done)
                 done = start + reader.line_num
         except csv.Error:

@@ -1,5 +1,7 @@
 """Which rows of a piece are usable events, and which are `$set`, `$unset` and `$delete`."""
 
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -47,14 +49,28 @@ def check_events(piece: Piece, *, time_format: str | None, users_and_items_only:
 def _times(piece: Piece, time_format: str | None) -> Readings | None:
     if "time" not in piece.origin.roles or piece.column("time").null_count() == len(piece.table):
         return None
-    cells = piece.column("time")
+    cells = _with_date(piece) if "date" in piece.origin.roles else piece.column("time")
     readings = read_times(cells, time_format, lambda row: piece.origin.place(piece.lines[row]))
     unread = readings.table.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if not unread.any():
         return readings
     unread &= ~blank(cells.fill_nan(None) if cells.dtype.is_float() else cells)
     piece.reject(unread, UNREADABLE_TIME, "time")
-    return Readings(readings.table.filter(~unread), readings.clues)
+    return replace(readings, table=readings.table.filter(~unread))
+
+
+def _with_date(piece: Piece) -> pl.Series:
+    """The time column, joined to a date column beside it if it holds only the time of day."""
+    times = piece.column("time")
+    if not times.dtype.is_nested() and not isinstance(times.dtype, pl.Duration):
+        first = "".join(times.drop_nulls().head(1).cast(pl.String, strict=False).fill_null("")).strip()
+        if re.match(r"\d\d?:\d\d", first):
+            dates, clock = piece.column("date").cast(pl.String), times.cast(pl.String).str.strip_chars()
+            times = pl.select(pl.concat_str(dates, clock, separator=" ", ignore_nulls=True)).to_series()
+        elif re.fullmatch(r"\d{1,6}", first):
+            times = piece.column("date")
+    piece.table = piece.table.with_columns(times.alias(piece.origin.roles["time"]))
+    return times
 
 
 def _is_change(piece: Piece) -> pl.Series:
@@ -66,15 +82,23 @@ def _check_changes(piece: Piece) -> None:
         return
     piece.reject(_is_change(piece) & blank(piece.column("entityType")), "no entityType")
     if "properties" in piece.origin.roles:
-        properties = piece.column("properties")
-        texts = properties.struct.json_encode() if isinstance(properties.dtype, pl.Struct) else properties
-        piece.table = piece.table.with_columns(texts)
+        if isinstance((cells := piece.column("properties")).dtype, pl.Struct):
+            piece.table = piece.table.with_columns(_as_json(cells, _is_change(piece)))
         piece.make_text("properties")
         given = _is_change(piece) & ~blank(piece.column("properties"))
         objects = [_is_object(text) for text in piece.column("properties").filter(given)]
         piece.reject(
             given.scatter(given.arg_true(), ~pl.Series(objects, dtype=pl.Boolean)), "bad properties", "properties"
         )
+
+
+def _as_json(structs: pl.Series, wanted: pl.Series) -> pl.Series:
+    """A struct column has every key of any row, so a null is a key that was not sent."""
+    sent = ({key: value for key, value in (row or {}).items() if value is not None} for row in structs.filter(wanted))
+    texts = pl.Series([msgspec.json.encode(row, enc_hook=str).decode() for row in sent], dtype=pl.String)
+    return (
+        pl.repeat(None, len(structs), dtype=pl.String, eager=True).scatter(wanted.arg_true(), texts).alias(structs.name)
+    )
 
 
 def _is_object(text: str) -> bool:

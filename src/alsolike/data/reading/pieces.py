@@ -79,6 +79,8 @@ def as_text(cells: pl.Series, source: str) -> pl.Series:
         if (cells.abs() >= (EXACT_FLOATS if cells.dtype == pl.Float64 else 2**24)).any():
             raise DataError(f"{place} holds ids as floats too large to be exact. Store them as text.")
         return cells.cast(pl.String).zip_with(cells != cells.floor(), cells.cast(pl.Int64).cast(pl.String))
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0*$", "")
     with suppress(pl.exceptions.PolarsError):
         if not cells.dtype.is_nested():
             return cells.cast(pl.String)

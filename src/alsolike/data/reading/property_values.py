@@ -17,6 +17,15 @@ VALUES = {"item": pl.String, "name": pl.String, "tag": pl.String, "number": pl.F
 TITLES = ("title", "name", "itemname", "productname", "producttitle", "label", "description")
 
 
+def title_among(names: Iterable[str]) -> str | None:
+    """The property that is shown as an item's title."""
+    return min(
+        (name for name in names if folded(name) in TITLES),
+        key=lambda name: (TITLES.index(folded(name)), name),
+        default=None,
+    )
+
+
 def json_values(properties: Iterable[tuple[str, str, object]]) -> pl.DataFrame:
     """Rows for each item, property name and decoded JSON value."""
     rows: list[tuple[str, str, str | None, float | None, None]] = []
@@ -37,7 +46,7 @@ def column_values(items: pl.Series, cells: pl.Series, warn: Callable[[str], None
     """Rows for one column of an items table. In an `untyped` one, each cell's text shows its type."""
     name, table = cells.name, pl.DataFrame({"item": items, "cell": cells})
     cell = pl.col("cell")
-    if untyped and folded(name) not in TITLES:
+    if untyped:
         table = _typed_by_text(table)
     elif isinstance(cells.dtype, pl.Datetime | pl.Date):
         table = table.select("item", tag=cell.cast(pl.String), date=cell.dt.epoch("ms"))
@@ -79,7 +88,8 @@ def _typed_by_text(table: pl.DataFrame) -> pl.DataFrame:
     cell = pl.col("cell")
     table = table.with_columns(number=as_number(cell))
     is_number, is_list = pl.col("number").is_not_null(), cell.str.contains(r"^\[.*\]$")
-    numbers, lists = table.filter(is_number).drop("cell"), table.filter(is_list)
+    as_written = pl.when(~cell.str.strip_chars().str.contains(NUMBER)).then(cell)  # 114 552 may be a postcode
+    numbers, lists = table.filter(is_number).select("item", "number", tag=as_written), table.filter(is_list)
     members = {text: _members(text) for text in lists["cell"].unique()}
     listed = lists.select("item", tag=pl.Series([members[text] for text in lists["cell"]], dtype=pl.List(pl.String)))
     others = table.filter(~is_number, ~is_list).select("item", tag=cell.str.split("|")).explode("tag")

@@ -17,6 +17,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from alsolike.config.values import as_path
 from alsolike.data.reading import blocks
 from alsolike.data.reading.columns import Layout
 from alsolike.data.reading.delimited import read_delimited
@@ -44,7 +45,7 @@ def read_pieces(
     pending: Iterator[PendingPiece]
     if isinstance(source, str | os.PathLike):
         with _naming_damage(str(source)):
-            files = _files(Path(source).expanduser(), intake)
+            files = _files(as_path(source), intake)
             progress.step(f"Reading {noun}", sum(file.stat().st_size for file, _ in files) or None)
         intake.files = len(files)
         pending = (part for file, partition in files for part in _read_file(file, partition, layout))
@@ -99,6 +100,7 @@ def _files(path: Path, intake: Intake) -> list[tuple[Path, dict[str, str]]]:
 
 def _read_file(path: Path, partition: dict[str, str], layout: Layout) -> Iterator[PendingPiece]:
     name, suffix = str(path), path.suffix.lower()
+    own = replace(layout, named={role: column for role, column in layout.named.items() if column not in partition})
     with _naming_damage(name), path.open("rb") as file:
         stream = blocks.decompressed(file, suffix, name)
         start = stream.read(blocks.BLOCK_BYTES)
@@ -107,10 +109,10 @@ def _read_file(path: Path, partition: dict[str, str], layout: Layout) -> Iterato
             table = pl.scan_parquet(path if on_disk else start + stream.read(), glob=False, hive_partitioning=False)
             rows = table.select(pl.len()).collect().item()
             size = path.stat().st_size * min(PIECE_ROWS, rows) // max(rows, 1)
-            yield from ((_partitioned(read, partition, layout), size) for read in read_table(table, name, layout))
+            yield from ((_partitioned(read, partition, layout), size) for read in read_table(table, name, own))
             return
         position = 0
-        for read in _read_text(start, stream, name, layout):
+        for read in _read_text(start, stream, name, own):
             before, position = position, file.tell() if file.seekable() else 0
             yield _partitioned(read, partition, layout), position - before
 
@@ -142,6 +144,6 @@ def _with_partition(read: Callable[[], Piece], partition: dict[str, str], layout
     origin = piece.origin
     added = {key: value for key, value in partition.items() if key not in piece.table.columns}
     columns = [*origin.columns, *added]
-    piece.origin = replace(origin, columns=columns, roles=layout.resolve(columns, origin.name) | origin.roles)
+    piece.origin = replace(origin, columns=columns, roles=origin.roles | layout.resolve(columns, origin.name))
     piece.table = piece.table.with_columns(pl.lit(value).alias(key) for key, value in added.items())
     return piece

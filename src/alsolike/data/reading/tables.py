@@ -2,9 +2,12 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import msgspec
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -14,6 +17,8 @@ from alsolike.data.reading.pieces import Origin, Piece, line_numbers
 from alsolike.errors import DataError, reason_of
 
 PIECE_ROWS = 1 << 18
+
+_LISTS = (list, tuple, set, np.ndarray)
 
 
 def read_table(table: Any, name: str, layout: Layout) -> Iterator[Callable[[], Piece]]:
@@ -27,7 +32,10 @@ def read_table(table: Any, name: str, layout: Layout) -> Iterator[Callable[[], P
     origin = Origin(name, "row", columns, layout.resolve(columns, name))
     used = [at for at, column in enumerate(columns) if layout.keeps_other_columns or column in origin.roles.values()]
     if is_pandas:
-        table = pl.DataFrame({columns[at]: _from_pandas(table.iloc[:, at]) for at in used}).lazy()
+        json_column = origin.roles.get("properties")
+        table = pl.LazyFrame(
+            {columns[at]: _from_pandas(table.iloc[:, at], holds_json=columns[at] == json_column) for at in used}
+        )
     else:
         table = table.select(pl.nth(used))
     done = 0
@@ -47,17 +55,19 @@ def _lazy(table: Any, name: str) -> pl.LazyFrame:
         ) from None
 
 
-def _from_pandas(column: Any) -> pl.Series:
-    try:
-        cells = pa.array(column, from_pandas=True)
-        if not isinstance(cells.type, pa.BaseExtensionType):
-            return pl.Series(cells)
-    except (pa.ArrowException, OverflowError):
-        pass
-    # Text mixed with numbers, as pandas reads a column of stock codes, or objects such as UUIDs.
-    texts = [None if missing else _text(cell) for cell, missing in zip(column, column.isna(), strict=True)]
-    return pl.Series(texts, dtype=pl.String)
+def _from_pandas(column: Any, *, holds_json: bool) -> pl.Series:
+    with suppress(pa.ArrowException, OverflowError):
+        if not holds_json and not isinstance((array := pa.array(column, from_pandas=True)).type, pa.BaseExtensionType):
+            return pl.Series(array)
+    # Kinds mixed in one column, as pandas reads stock codes or fills gaps among lists, or objects such as UUIDs.
+    cells = [None if missing else cell for cell, missing in zip(column, column.isna(), strict=True)]
+    if any(isinstance(cell, _LISTS) for cell in cells):
+        lists = (cell if isinstance(cell, _LISTS) else [cell] for cell in cells)
+        return pl.Series([list(map(_text, members)) for members in lists], dtype=pl.List(pl.String))
+    return pl.Series(list(map(_text, cells)), dtype=pl.String)
 
 
-def _text(cell: object) -> str:
-    return id_text(cell) if isinstance(cell, bool | float) else str(cell)
+def _text(cell: object) -> str | None:
+    if isinstance(cell, dict):
+        return msgspec.json.encode(cell, enc_hook=lambda value: getattr(value, "tolist", value.__str__)()).decode()
+    return None if cell is None else id_text(cell) if isinstance(cell, bool | float) else str(cell)

@@ -5,6 +5,7 @@ spreadsheet's days. A piece keeps both readings, and the whole column decides at
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ _MILLIS_PER_UNIT = {"seconds": 1000.0, "milliseconds": 1.0}
 ORDERS = ("day-first", "month-first")
 _YEAR_1000, _YEAR_10000 = -30_610_224_000_000, 253_402_300_800_000
 _SPREADSHEET_DAYS, _SPREADSHEET_1970 = (20_000, 80_000), 25_569  # from 1954 to 2119
+_DATES_IN_DIGITS = (("%Y%m%d", 19e6, 1e8), ("%Y%m%d%H%M", 19e10, 21e10), ("%Y%m%d%H%M%S", 19e12, 1e14))
 
 _DATES = {
     r"\d{4}(?P<a>[-/.])\d\d?[-/.]\d\d?": "%Y{a}%m{a}%d",
@@ -39,13 +41,14 @@ class Readings:
 
     table: pl.DataFrame
     clues: dict[str, str]
+    votes: Counter[str]
 
 
 def check_time_format(time_format: str | None) -> None:
-    if time_format not in (None, *ORDERS, *_MILLIS_PER_UNIT) and "%" not in str(time_format):
+    if time_format not in (None, *ORDERS, *_MILLIS_PER_UNIT, "spreadsheet") and "%" not in str(time_format):
         raise DataError(
             f"--time-format cannot be {shown(time_format)}. Use day-first, month-first, seconds, milliseconds, "
-            "or a pattern such as '%d.%m.%y %H:%M'."
+            "spreadsheet, or a pattern such as '%d.%m.%y %H:%M'."
         )
 
 
@@ -61,8 +64,11 @@ def read_times(cells: pl.Series, time_format: str | None, place: Callable[[int],
         signs["month-first"] = month.is_not_null() & day.is_null()
     if "epoch" in readings:
         signs["epoch"] = table["epoch"].is_not_null() & table.get_column("calendar", default=_nulls(cells)).is_null()
+    if "calendar" in readings:
+        signs["calendar"] = table["calendar"].is_not_null()
     rows = {sign: found.arg_true()[0] for sign, found in signs.items() if found.any()}
-    return Readings(table, {sign: f"{place(row)} has {shown(cells[row])}" for sign, row in rows.items()})
+    clues = {sign: f"{place(row)} has {shown(cells[row])}" for sign, row in rows.items()}
+    return Readings(table, clues, Counter({sign: int(found.sum()) for sign, found in signs.items()}))
 
 
 def settle(parts: Sequence[Readings]) -> list[pl.Series]:
@@ -73,6 +79,12 @@ def settle(parts: Sequence[Readings]) -> list[pl.Series]:
         raise DataError(f"The dates disagree on day and month: {clues['day-first']}, {clues['month-first']}. {fix}")
     if "either" in clues and not clues.keys() & ORDERS:
         raise DataError(f"{clues['either']}, and no date shows whether the day or the month comes first. {fix}")
+    votes = sum((part.votes for part in parts), Counter[str]())
+    if votes["calendar"] > votes["epoch"] > 0:
+        raise DataError(
+            f"{clues['epoch']}, which is not a date as most others are: {clues['calendar']}. Mend it, or say how to "
+            "read them all with --time-format %Y%m%d, spreadsheet or seconds."
+        )
     chosen = ["plain", ORDERS["month-first" in clues], "epoch" if "epoch" in clues else "calendar"]
     return [
         part.table.select(pl.coalesce(name for name in chosen if name in part.table)).to_series()
@@ -89,7 +101,7 @@ def _nulls(like: pl.Series) -> pl.Series:
 def _readings(cells: pl.Series, time_format: str | None) -> dict[str, pl.Series]:
     if isinstance(cells.dtype, pl.Datetime | pl.Date):
         return {"plain": cells.dt.epoch("ms")}
-    if cells.dtype.is_nested() or cells.null_count() == len(cells):
+    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Duration) or cells.null_count() == len(cells):
         return {"plain": _nulls(cells)}
     if time_format and "%" in time_format:
         try:
@@ -105,16 +117,22 @@ def _read_numbers(numbers: pl.Series, time_format: str | None) -> dict[str, pl.S
     number = pl.lit(numbers)
     if time_format in _MILLIS_PER_UNIT:
         return {"plain": _whole(number * _MILLIS_PER_UNIT[time_format])}
+    if time_format == "spreadsheet":
+        return {"plain": _spreadsheet_days(number)}
     size = number.abs()
     millis_per_unit = pl.when(size < 1e11).then(1e3).when(size < 1e14).then(1.0).when(size < 1e17).then(1e-3)
     readings = {"epoch": _whole(number * millis_per_unit.otherwise(1e-6))}
-    known = numbers.drop_nulls()
-    if known.is_between(*_SPREADSHEET_DAYS).all():
-        readings["calendar"] = _whole((number - _SPREADSHEET_1970) * 86_400) * 1000
-    for pattern, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1e6)):
-        if known.is_between(19000101 * scale, 21010101 * scale).all():
-            readings["calendar"] = _parse(numbers.cast(pl.Int64).cast(pl.String), pattern)
-    return readings
+    dates = []
+    if (fits := numbers.is_between(*_SPREADSHEET_DAYS)).any():
+        dates.append(_spreadsheet_days(pl.when(fits).then(number)))
+    for pattern, least, most in _DATES_IN_DIGITS:
+        if (fits := numbers.is_between(least, most)).any():
+            dates.append(_parse(_whole(pl.when(fits).then(number)).cast(pl.String), pattern))
+    return readings | ({"calendar": pl.select(pl.coalesce(dates)).to_series()} if dates else {})
+
+
+def _spreadsheet_days(number: pl.Expr) -> pl.Series:
+    return _whole((number - _SPREADSHEET_1970) * 86_400) * 1000
 
 
 def _whole(numbers: pl.Expr) -> pl.Series:
