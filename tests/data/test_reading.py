@@ -1,14 +1,18 @@
 import bz2
+import csv
 import gzip
 import json
 import lzma
 import zipfile
+from contextlib import suppress
 from decimal import Decimal
 
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from alsolike import DataError
 from tests.helpers import line, read, write_lines
@@ -157,7 +161,19 @@ def test_a_partition_can_play_any_role(file):
     assert read(folder, columns="event=kind")[0] == [("u", "i", "buy", 86_400_000)]
 
 
-def test_unusable_json_lines(file):
+@given(st.lists(st.lists(st.text('a,"\n ;', min_size=1), min_size=3, max_size=3)), st.booleans())
+def test_any_valid_csv_reads_back(tmp_path_factory, rows, crlf):
+    rows = [("u" + user.replace("\n", ""), "i" + item.replace("\n", ""), note) for user, item, note in rows]
+    path = tmp_path_factory.mktemp("csv") / "a.csv"
+    with path.open("w", newline="") as out:
+        csv.writer(out, lineterminator="\r\n" if crlf else "\n").writerows([("user", "item", "note"), "abc", *rows])
+    found, intake = read(path)
+    assert ([row[:2] for row in found[1:]], intake.left_out) == ([row[:2] for row in rows], {})
+
+
+@pytest.mark.parametrize("few_lines", [1000, 1])
+def test_unusable_json_lines(few_lines, file, monkeypatch):
+    monkeypatch.setattr("alsolike.data.reading.json_lines._FEW_LINES", few_lines)
     text = '{"user":"a","item":"x"}\n\n{"user":"b"}\n{"user":"c",\n[1]\n'
     text += '{"user":"d","item":["x"]}\n{"user":"e","item":"[x]"},\n'
     rows, intake = read(file(text, "events.jsonl"))
@@ -231,3 +247,16 @@ def test_a_users_delete_erases_what_came_before(tmp_path):
     path = write_lines(tmp_path / "events", lines)
     assert [item for _, item, *_ in read(path)[0]] == ["after", "after", "other"]
     assert [item for _, item, *_ in read(path, pio=True)[0]] == ["after", "before", "before", "after"]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(["user,item,time\n", "user; item\n", '{"user": "a", "item": "b"}\n', '{"entityId": "a"}\n', ""]),
+    st.lists(st.sampled_from([*'a1,;" \r\n\0{}[]:', "é", "2026-03-01", "1/2/2026", '"user"', '"item"', '"event"'])),
+)
+def test_nonsense_raises_only_our_own_errors(tmp_path_factory, start, rest):
+    path = tmp_path_factory.getbasetemp() / "nonsense"
+    path.write_bytes((start + "".join(rest)).encode())
+    with suppress(DataError):
+        rows, intake = read(path)
+        assert len(rows) + intake.left_out.total() == intake.rows

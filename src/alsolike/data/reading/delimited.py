@@ -1,20 +1,21 @@
-"""CSV and its relatives. polars reads regular blocks; Python's reader finds what is wrong with the others."""
+"""CSV and its relatives. polars reads regular lines; Python's reader takes the others, or finds their fault."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from alsolike.data.reading.blocks import LONGEST_LINE, Block
 from alsolike.data.reading.columns import Layout, MissingColumnError
 from alsolike.data.reading.pieces import Origin, Piece, blank, line_numbers
 from alsolike.errors import shown
+from alsolike.kernels.arrays import Flags
 
 _SEPARATORS = ",\t;| "
 _LINES_BEFORE_HEADER = 50
@@ -65,7 +66,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _parse(block: Block, header: _Header) -> Piece:
-    piece = _parse_regular(block, header) or _parse_by_line(block, header)
+    piece = _parse_regular(block, header) or _parse_mixed(block, header)
     if header.padded:
         piece.table = piece.table.select(pl.all().str.strip_chars(" "))
     # Drop empty rows, and the header where joining files repeated it. One column tells if there may be any.
@@ -79,53 +80,73 @@ def _parse(block: Block, header: _Header) -> Piece:
 
 def _parse_regular(block: Block, header: _Header) -> Piece | None:
     """Read a block in which each line is one row that is no wider than the header."""
-    if header.padded and b'"' in block.text:
-        return None
-    columns = header.origin.columns
-    stand_in_header = header.separator.join(f"c{at}" for at in range(len(columns))) + "\n"
     with suppress(pl.exceptions.PolarsError):
-        table = pl.read_csv(stand_in_header.encode() + block.text, separator=header.separator, infer_schema=False)
-        if len(table) == block.line_count and (b'"' not in block.text or _is_well_quoted(block.text, header.separator)):
-            table.columns = list(columns)
-            return Piece(header.origin, table, line_numbers(block.first_line, len(table)))
+        if b'"' not in block.text or _is_well_quoted(pl.Series([block.text]).cast(pl.String), header).item():
+            table = _read_rows(block.text, header)
+            if len(table) == block.line_count:
+                return Piece(header.origin, table, line_numbers(block.first_line, len(table)))
     return None
 
 
-def _is_well_quoted(text: bytes, separator: str) -> bool:
-    """polars would read `"red" and "blue"` as `red and blue`."""
-    gap = re.escape(separator)
-    cell = rf'"(?:[^"\n]|"")*"|[^"{gap}\n][^{gap}\n]*|'
-    return bool(pl.Series([text]).cast(pl.String).str.contains(rf"\A(?:(?:{cell})(?:[{gap}]|\r?\n|\z))*\z").item())
+def _is_well_quoted(texts: pl.Series, header: _Header) -> pl.Series:
+    """Whether quotes only enclose whole cells within a line. polars reads `"red" and "blue"` as `red and blue`."""
+    gap = re.escape(header.separator)
+    return texts.str.contains(rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{gap}\n]*)(?:[{gap}]|\r?\n|\r?\z))*\z')
 
 
-def _parse_by_line(block: Block, header: _Header) -> Piece:
+def _read_rows(text: bytes, header: _Header) -> pl.DataFrame:
+    columns = header.origin.columns
+    stand_in_header = header.separator.join(f"c{at}" for at in range(len(columns))) + "\n"
+    table = pl.read_csv(stand_in_header.encode() + text, separator=header.separator, infer_schema=False)
+    table.columns = list(columns)
+    return table
+
+
+def _parse_mixed(block: Block, header: _Header) -> Piece:
+    """Read the odd lines one by one, and the others at full speed."""
+    lines = pl.Series(block.decoded(header.origin.name).split("\n")[: block.line_count], dtype=pl.String)
+    trimmed = lines.str.strip_chars_end("\r").str.strip_chars_end(header.separator)
+    narrow = trimmed.str.count_matches(header.separator, literal=True) < len(header.origin.columns)
+    regular = (narrow & _is_well_quoted(trimmed, header)).to_numpy(writable=True)
+    piece = _parse_odd_lines(lines.to_list(), regular, block.first_line, header)
+    rest = _read_rows((trimmed.filter(regular) + "\n").str.join().item().encode(), header)
+    numbers = pl.concat([piece.lines, line_numbers(block.first_line, len(lines)).filter(regular)])
+    order = numbers.arg_sort()
+    piece.table, piece.lines = pl.concat([piece.table, rest])[order], numbers[order]
+    return piece
+
+
+def _parse_odd_lines(lines: list[str], regular: Flags, first_line: int, header: _Header) -> Piece:
+    """Read each row that starts on a line that is not `regular`, and mark its further lines as not regular."""
     origin, separator, width = header.origin, header.separator, len(header.origin.columns)
-    text = block.decoded(origin.name)
-    if header.padded:
-        text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|\Z)', '"', text)
-    lines = io.StringIO(text, newline="\n").readlines()
     named = [origin.columns.index(name) for name in origin.roles.values()]
+    space_after_quote = re.compile(rf'" +(?=[{re.escape(separator)}\r]|\Z)')
+
+    def text_of(line: int) -> str:
+        return (space_after_quote.sub('"', lines[line]) if header.padded else lines[line]) + "\n"
+
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     piece = Piece(origin, pl.DataFrame(), pl.Series())
-    rows, numbers, done = [], [], 0
-    while done < len(lines):
-        start = done
-        unread = map(lines.__getitem__, range(start, len(lines)))
+    rows, numbers, end = [], [], 0
+    for start in np.flatnonzero(~regular).tolist():
+        if start < end:
+            continue
+        unread = map(text_of, range(start, len(lines)))
         reader = csv.reader(unread, delimiter=separator, skipinitialspace=header.padded, strict=True)
         try:
-            for cells in reader:
-                row = cells if len(cells) == width else (cells + [""] * width)[:width]
-                if start + reader.line_num > done + 1 and any(separator in row[at].partition("\n")[2] for at in named):
-                    raise csv.Error  # two stray quotes have made one id of the rows between them
-                if any(cell.strip() for cell in islice(cells, width, None)):
-                    piece.fault(block.first_line + done, "more cells than the header has", shown(lines[done].strip()))
-                else:
-                    rows.append(row)
-                    numbers.append(block.first_line + done)
-                done = start + reader.line_num
+            cells = next(reader) + [""] * width
+            if any(separator in cells[at].partition("\n")[2] for at in named):
+                raise csv.Error  # two stray quotes have made one id of the rows between them
         except csv.Error:
-            piece.fault(block.first_line + done, "a quote is misplaced or not closed", shown(lines[done].strip()))
-            done += 1
+            piece.fault(first_line + start, "a quote is misplaced or not closed", shown(lines[start].strip()))
+            continue
+        end = start + reader.line_num
+        regular[start:end] = False
+        if "".join(cells[width:]).strip():
+            piece.fault(first_line + start, "more cells than the header has", shown(lines[start].strip()))
+        else:
+            rows.append(cells[:width])
+            numbers.append(first_line + start)
     piece.table = pl.DataFrame(rows, schema=dict.fromkeys(origin.columns, pl.String), orient="row")
     piece.lines = pl.Series(numbers, dtype=pl.Int64)
     return piece

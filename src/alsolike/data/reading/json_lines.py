@@ -20,6 +20,7 @@ from alsolike.errors import DataError, reason_of, shown
 WHOLE_OBJECT = "\0object"  # the column that holds each line's JSON, for a layout that keeps other columns
 
 _SAMPLE_LINES = 1000
+_FEW_LINES = 1000
 _ID_ROLES = ("user", "item", "event")
 _EVENT_LINE_KEYS = ("event", "entityId", "targetEntityId", "eventTime", *LINE_ROLES)
 
@@ -66,7 +67,16 @@ def _object(line: str | bytes) -> dict[str, Any] | None:
 
 
 def _parse(block: Block, origin: Origin) -> Piece:
-    return _parse_regular(block, origin) or _parse_by_line(block, origin)
+    """Halve a block that has a bad line, so that only the lines near it are read one by one."""
+    if piece := _parse_regular(block, origin):
+        return piece
+    middle = block.text.rfind(b"\n", 0, len(block.text) // 2) + 1
+    if block.line_count <= _FEW_LINES or not middle:
+        return _parse_by_line(block, origin)
+    above = block.text.count(b"\n", 0, middle)
+    piece = _parse(Block(block.text[:middle], block.first_line, above), origin)
+    piece.extend(_parse(Block(block.text[middle:], block.first_line + above, block.line_count - above), origin))
+    return piece
 
 
 def _parse_regular(block: Block, origin: Origin) -> Piece | None:

@@ -43,6 +43,12 @@ class Piece:
     def keep(self, wanted: pl.Series) -> None:
         self.table, self.lines = self.table.filter(wanted), self.lines.filter(wanted)
 
+    def extend(self, later: "Piece") -> None:
+        self.table = pl.concat([self.table, later.table.select(self.table.columns)], rechunk=True)
+        self.lines = pl.concat([self.lines, later.lines])
+        self.faults += later.faults
+        self.left_out += later.left_out
+
     def fault(self, line: int, reason: str, detail: str = "") -> None:
         """Count a line that never became a row."""
         self.left_out[reason] += 1
