@@ -115,11 +115,12 @@ def _select(
         for at in range(np.uint64(offsets[query]), np.uint64(offsets[query + 1])):
             item = candidates[at]
             key = pack((scores[at] + bonus[item]) * factor[item] if weighed else scores[at], item)
-            best[np.uint64(size)] = key
-            size += bool(key > floor) & _is_eligible(item, allowed, marks)
-            if size > 2 * k + _SPARE:
-                size = keep_largest(best, size, k)
-                floor = best[k - 1]
+            if key > floor and _is_eligible(item, allowed, marks):
+                best[np.uint64(size)] = key
+                size += 1
+                if size > 2 * k + _SPARE:
+                    size = keep_largest(best, size, k)
+                    floor = best[k - 1]
         size = keep_largest(best, size, k)
 
         if not closed[query] and (size < k or len(boosted)):
