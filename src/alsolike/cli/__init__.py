@@ -40,7 +40,7 @@ class _ToStandardError(logging.Handler):
 
 
 def main() -> None:
-    # Importing numba and polars makes a million objects that live to the end. Collecting costs 0.3 s for nothing.
+    # Importing numba and polars makes many objects that live to the end, so collecting them only costs time.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin while we start up
