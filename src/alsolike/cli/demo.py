@@ -13,7 +13,7 @@ def demo() -> None:
     purchases = events.filter(event="buy")
     shoppers = purchases["user"].value_counts().sort("user")
     user, item = shoppers.filter(count=3)["user"][0], "i1"
-    on_sale = {"name": "inStock", "values": ["true"], "bias": -1}
+    in_stock = {"name": "inStock", "values": ["true"], "bias": -1}
     coffee = {"name": "category", "values": ["Coffee"], "bias": -1}
     with showing(True) as progress:
         model = train(events, "buy", items=items, progress=progress)
@@ -22,7 +22,7 @@ def demo() -> None:
             f"For {user}, who bought: {bought}": model.recommend(user=user, num=5, explain=True),
             f"People who like the {model.title(item)} also like": model.recommend(item=item, num=5),
             "For a new visitor, under the rules 'Coffee' and 'in stock'": model.recommend(
-                rules=[coffee, on_sale], num=5
+                rules=[coffee, in_stock], num=5
             ),
         }
     assert model.report

@@ -29,8 +29,7 @@ def decode(text: str, where: str, error: type[AlsolikeError]) -> object:
         raise error(f"{where} is empty. It should be a JSON object.")
     mended = _mend(text)
     try:
-        document = pyjson5.decode(mended, maxdepth=MOST_DEPTH)
-        msgspec.json.encode(document)  # refuses half of a surrogate pair, which no later step could encode
+        return decode_json5(mended)
     except pyjson5.Json5NestingTooDeep:
         raise error(f"{where} is nested deeper than the limit of {MOST_DEPTH} levels.") from None
     except UnicodeError:
@@ -43,6 +42,12 @@ def decode(text: str, where: str, error: type[AlsolikeError]) -> object:
             f"{where} is not valid JSON: at line {len(lines)}, column {len(lines[-1])}, {cause}. "
             "Check the quotes, commas and brackets there."
         ) from None
+
+
+def decode_json5(text: str) -> object:
+    """Parse `text` as it stands. Raises pyjson5's errors, or UnicodeError."""
+    document = pyjson5.decode(text, maxdepth=MOST_DEPTH)
+    msgspec.json.encode(document)  # refuses half of a surrogate pair, which no later step could encode
     return document
 
 

@@ -41,7 +41,7 @@ class EventLog:
     user_ids: Texts
     has_idle_users: bool  # some of `user_ids` may have no event left
     action_table: pl.DataFrame  # a row for each action: its event, item and count
-    item_changes: pl.DataFrame  # `$set`, `$unset` and `$delete`, oldest first: event, item, properties, order
+    item_changes: pl.DataFrame  # `$set`, `$unset` and `$delete`, as they were read: event, item, properties, order
 
     def counts(self) -> dict[str, int]:
         """How many events have each name, commonest first."""
@@ -126,7 +126,7 @@ class _Collector:
             rows = changes["row"].to_numpy()
             kept[rows] = False
             order = NOW + np.arange(self.rows) if times is None else times
-            changes = changes.with_columns(order=order[rows], user=users[rows]).sort("order", "row")
+            changes = changes.with_columns(order=order[rows], user=users[rows])
             if not self._options.pio:
                 self._erase_users(changes.filter(type="user", event="$delete"), users, order, kept)
             users, actions, times = users[kept], actions[kept], None if times is None else times[kept]

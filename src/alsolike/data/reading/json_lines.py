@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 import pyjson5
 
-from alsolike.config.lenient_json import MOST_DEPTH
+from alsolike.config.lenient_json import decode_json5
 from alsolike.config.values import id_text
 from alsolike.data.reading.blocks import Block
 from alsolike.data.reading.columns import LINE_ROLES, Layout
@@ -59,8 +59,7 @@ def read_json_lines(blocks: Iterator[Block], name: str, unit: str, layout: Layou
 def _object(line: str | bytes) -> dict[str, Any] | None:
     """JSON5 also takes the NaN that Python writes, and a trailing comma."""
     try:
-        entry = pyjson5.decode(line if isinstance(line, str) else line.decode(), maxdepth=MOST_DEPTH)
-        msgspec.json.encode(entry)  # refuses half of a surrogate pair
+        entry = decode_json5(line if isinstance(line, str) else line.decode())
     except (pyjson5.Json5Exception, ValueError):
         return None
     return entry if isinstance(entry, dict) else None
