@@ -234,6 +234,12 @@ def test_a_line_past_the_limit_is_refused(file, monkeypatch):
         read(file("user,item\n" + "x" * (9 << 20)))
 
 
+def test_a_change_nested_past_the_limit_is_reported(tmp_path):
+    deep = line("$set", "A", properties={"cat": "tea", "deep": json.loads("[" * 40 + "]" * 40)})
+    _, intake = read(write_lines(tmp_path / "events", [line("buy", "u", "A"), deep]))
+    assert "line 2: not a JSON object" in intake.examples[0]
+
+
 def test_a_users_delete_erases_what_came_before(tmp_path):
     lines = [
         line("buy", "dated", "after", "2026-01-03T00:00:00Z"),

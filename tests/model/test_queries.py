@@ -27,6 +27,12 @@ def test_a_reply_has_only_what_was_asked_for(shop):
     ]  # fmt: skip
 
 
+def test_numbers_name_items_in_every_call():
+    model = alsolike.train({"user": [1, 1, 2], "item": [5, 6, 7]}, items={"item": [5], "title": ["Kettle"]})
+    assert model.title(5) == model.title(5.0) == "Kettle"
+    assert list(model.links(5.0)["event"]) == ["6"]
+
+
 def test_explanations(shop):
     rules = [rule("cat", ["rare", "none"], 2), rule("id", ["D"], 0), rule("cat", ["tea"], 0.5)]
     reply = shop.recommend(user="u7", item="nothing", rules=rules, explain=True).to_dict()

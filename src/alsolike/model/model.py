@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from alsolike.config.query import Query, parse_query
-from alsolike.config.values import as_path
+from alsolike.config.values import as_path, id_text
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import QueryError
 from alsolike.kernels.topk import unpack
@@ -102,7 +102,7 @@ class Model:
     def links(self, item: str) -> dict[str, dict[str, float]]:
         """For each indicator, the targets that `item` is linked to and their LLR, strongest first."""
         linked: dict[str, dict[str, float]] = {indicator.name: {} for indicator in self.parts.algorithm.indicators}
-        if (code := self.parts.catalogue.ids.find(str(item))) != UNKNOWN:
+        if (code := self.parts.catalogue.ids.find(id_text(item))) != UNKNOWN:
             places, index = self._path.link_places(code), self.parts.links
             for weakness, term in sorted(zip(-index.llr[places], index.terms_of.values[places], strict=True)):
                 indicator, target = self.parts.histories.terms.spell(term)
@@ -111,7 +111,7 @@ class Model:
 
     def title(self, item: str) -> str | None:
         """An item's title, if its properties have one."""
-        code = self.parts.catalogue.ids.find(str(item))
+        code = self.parts.catalogue.ids.find(id_text(item))
         return None if code == UNKNOWN else self.parts.catalogue.titles[code] or None
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -99,8 +99,10 @@ def _parse_regular(block: Block, origin: Origin) -> Piece | None:
         properties = pl.repeat(None, len(table), dtype=pl.String, eager=True)
         if len(changes := piece.column("event").str.starts_with("$").arg_true()):
             texts = block.text.split(b"\n")
-            entries = (_object(texts[line - block.first_line]) or {} for line in lines.gather(changes))
-            found = [_cell(entry.get(key), "properties") for entry in entries]
+            entries = [_object(texts[line - block.first_line]) for line in lines.gather(changes)]
+            found = [_cell(entry.get(key), "properties") for entry in entries if entry is not None]
+            if len(found) < len(entries):
+                return None
             properties.scatter(changes, pl.Series(found, dtype=pl.String))
         piece.table = table.with_columns(properties.alias(key))
     return piece
