@@ -57,6 +57,7 @@ def random_world(seed):
             {"name": "view", "maxCorrelatorsPerItem": 12, "maxIndicatorsPerQuery": 9, "minLLR": rng.choice([0, 1.5])},
             {"name": "search", "aliases": rng.choice([[], ["order"]]), "maxCorrelatorsPerItem": 3},
         ],
+        "scoring": "classic",
         "maxEventsPerEventType": 25,
         "minEventsPerUser": rng.choice([1, 3]),
         "seed": seed,

@@ -25,7 +25,8 @@ def parse(source, warnings=None, **options):
 
 def test_defaults():
     settings = parse(algorithm([{"name": "buy"}, "view"])).algorithm
-    assert settings.indicators[1] == Indicator(name="view", links_per_item=50, history_length=100, sample_cap=500)
+    assert settings.indicators[1] == Indicator(name="view", links_per_item=50, sample_cap=500)
+    assert [settings.indicators[1].events_read(learned=learned) for learned in (False, True)] == [100, 500]
     assert settings.rankings == (Ranking(type="popular", name="popRank", events=("buy",)),)
     assert (settings.blacklist, settings.num, settings.min_events_per_user) == (("buy",), 20, 1)
     with pytest.raises(AttributeError):

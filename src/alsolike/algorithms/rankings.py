@@ -8,9 +8,8 @@ import polars as pl
 from alsolike.config.engine import Ranking
 from alsolike.data.events import EventLog
 from alsolike.data.ids import Texts
-from alsolike.kernels.arrays import Doubles, Words
-from alsolike.kernels.hashing import fraction, mix
-from alsolike.kernels.jit import kernel
+from alsolike.data.splitting import fractions
+from alsolike.kernels.arrays import Doubles
 from alsolike.kernels.sparse import tally
 
 # The window is cut into as many equal parts as there are weights, oldest first.
@@ -36,12 +35,4 @@ def counted_ranks(log: EventLog, ranking: Ranking) -> pl.DataFrame:
 
 def random_ranks(items: pl.Series, salt: int) -> Doubles:
     """Uniform in [0, 1), and the same for the same item and salt."""
-    ranks = np.empty(len(items))
-    _draw(Texts.of(items).hashes(), np.uint64(salt % 2**64), ranks)
-    return ranks
-
-
-@kernel
-def _draw(hashes: Words, salt: np.uint64, ranks: Doubles) -> None:
-    for item in range(len(hashes)):
-        ranks[item] = fraction(hashes[item] ^ mix(salt))
+    return fractions(Texts.of(items).hashes(), salt)

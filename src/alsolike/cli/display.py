@@ -68,6 +68,7 @@ def print_report(report: "TrainingReport") -> None:
     say(f"Trained on {report.training_users:,} of {report.users:,} users; {report.items:,} items can be recommended.")
     if 0 < report.training_users < report.users:
         say(f"  The other users have too few {report.indicators[0].name!r} events. They still get recommendations.")
+    say(f"Scoring is {report.scoring}: {report.scoring_reason}")
     say()
     counts = ("events", "targets", "sampled_out", "links", "linked_items")
     columns = {name.replace("_", " "): [f"{getattr(row, name):,}" for row in report.indicators] for name in counts}
@@ -118,4 +119,4 @@ def _in_words(model: "Model", reason: "Reason") -> str:
     if len(reason.because) > _EVIDENCE_SHOWN:
         events.append(f"{len(reason.because) - _EVIDENCE_SHOWN:,} more")
     rules = [f"{'boosted' if rule.bias > 1 else 'demoted'} for {rule.name} {rule.values[0]}" for rule in reason.rules]
-    return "; ".join([*events, *(["backfill"] if reason.source == "backfill" else []), *rules])
+    return "; ".join([*events, *([reason.source] if reason.source in ("popular", "backfill") else []), *rules])

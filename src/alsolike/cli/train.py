@@ -15,7 +15,9 @@ def train(
     primary: Annotated[str | None, Option(metavar="EVENT", help="The event to predict, such as buy.")] = None,
     items: Annotated[Path | None, Option(metavar="FILE", help="A table of item properties.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="A Harness or PredictionIO engine config.")] = None,
-    scoring: Annotated[str | None, Option(metavar="auto|classic", help="How results are scored.")] = None,
+    scoring: Annotated[
+        str | None, Option(metavar="auto|classic|learned", help="auto takes learned where it does better.")
+    ] = None,
     min_events: Annotated[
         int | None, Option(metavar="N", min=0, help="Learn only from users with this many primary events.")
     ] = None,

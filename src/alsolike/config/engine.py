@@ -21,8 +21,12 @@ class Indicator(msgspec.Struct, frozen=True, kw_only=True):
     aliases: tuple[Name, ...] = ()  # further event names that count as this indicator
     links_per_item: Limit = field(default=50, name="maxCorrelatorsPerItem")
     min_llr: Annotated[float, Meta(ge=0, le=1e30)] = field(default=0.0, name="minLLR")
-    history_length: Limit = field(default=100, name="maxIndicatorsPerQuery")
+    history_length: Limit | None = field(default=None, name="maxIndicatorsPerQuery")
     sample_cap: Limit = field(default=500, name="maxItemsPerUser")
+
+    def events_read(self, *, learned: bool) -> int:
+        """How much of a user's history a query reads."""
+        return self.history_length or (500 if learned else 100)
 
     @property
     def events(self) -> tuple[str, ...]:
@@ -43,7 +47,7 @@ class Algorithm(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """What training and queries need to know. A model carries a copy."""
 
     type: Literal["cco"] = "cco"
-    scoring: Literal["auto", "classic"] = "auto"
+    scoring: Literal["auto", "classic", "learned"] = "auto"
     indicators: Annotated[tuple[Indicator, ...], Meta(min_length=1, max_length=MOST_INDICATORS)]
     min_events_per_user: Count = 1
     seed: int | None = None
@@ -65,6 +69,14 @@ class Algorithm(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
         """The event names behind each kind of history: the indicators, then events that only blacklist."""
         indicators = {indicator.name: indicator.events for indicator in self.indicators}
         return indicators | {name: (name,) for name in self.blacklist if name not in indicators}
+
+    @property
+    def fixed_seed(self) -> int:
+        return self.seed or 0
+
+    @property
+    def allows_repeats(self) -> bool:
+        return self.indicators[0].name not in self.blacklist
 
     @property
     def date_names(self) -> set[str]:

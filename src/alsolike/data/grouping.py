@@ -51,7 +51,8 @@ def group_by_user(log: EventLog, kinds: Mapping[str, Sequence[str]], more_terms:
     offsets, (history, *times) = group(look_up(numbers, users), len(user_ids), *columns)
     by_time = times[0] if times else np.empty(0, np.int64)
     in_parallel(lambda share: _sort_each(offsets[share.start : share.stop + 1], history, by_time), shares(len(hashes)))
-    return Grouped(Histories(user_ids, Rows(frozen(offsets), frozen(history)), terms), hashes, distinct["item"])
+    histories = Histories(user_ids, Rows(frozen(offsets), frozen(history)), terms, frozen(by_time))
+    return Grouped(histories, hashes, distinct["item"])
 
 
 def _events_as_terms(log: EventLog, uses: pl.DataFrame) -> tuple[Codes, list[NDArray[Any]]]:

@@ -47,3 +47,4 @@ class Histories:
     users: Ids  # numbered by their hashes
     events: Rows
     terms: Terms
+    times: Longs  # beside `events.values`; empty where there are none, or nothing uses them

@@ -15,6 +15,7 @@ Words = NDArray[np.uint64]  # hashes, sort keys and bit sets
 Whole = int | np.integer[Any]  # inside a kernel, where Python's own integers do not exist
 
 Array = TypeVar("Array", bound=NDArray[Any])
+Arrays = TypeVar("Arrays", bound=tuple[NDArray[Any], ...])
 
 
 def frozen(array: Array) -> Array:
@@ -22,3 +23,9 @@ def frozen(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def all_frozen(arrays: Arrays) -> Arrays:
+    """A named tuple of arrays, with each one frozen."""
+    views: list[Any] = [frozen(array) for array in arrays]
+    return type(arrays)(*views)

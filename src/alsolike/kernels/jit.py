@@ -34,11 +34,12 @@ def helper(function: Function) -> Function:
     return cast(Function, njit(**_HELPER_OPTIONS)(function))
 
 
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+def operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define a function of kernels by the LLVM code that it emits."""
     return cast(Callable[..., Any], intrinsic(definition))
 
 
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. Any index is safe."""
 
@@ -53,7 +54,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
-@_operation
+@operation
 def word_at(_: Any, address: Any) -> Any:
     """The eight bytes at a memory address, aligned or not."""
 
@@ -63,7 +64,7 @@ def word_at(_: Any, address: Any) -> Any:
     return types.uint64(types.int64), emit
 
 
-@_operation
+@operation
 def put_word(_: Any, address: Any, word: Any) -> Any:
     """Write eight bytes at a memory address, aligned or not."""
 

@@ -28,6 +28,16 @@ class Rows(NamedTuple):
     def row(self, number: int) -> Codes:
         return self.values[self.offsets[number] : self.offsets[number + 1]]
 
+    def places(self, numbers: Longs) -> tuple[Longs, Longs]:
+        """The offsets that these rows would have on their own, and where their values are now."""
+        sizes = self.offsets[numbers + 1] - self.offsets[numbers]
+        offsets = offsets_of(sizes)
+        return offsets, np.arange(offsets[-1]) + (self.offsets[numbers] - offsets[:-1]).repeat(sizes)
+
+    def take(self, numbers: Longs) -> "Rows":
+        offsets, places = self.places(numbers)
+        return Rows(offsets, self.values[places])
+
 
 def offsets_of(sizes: NDArray[np.integer[Any]]) -> Longs:
     offsets = np.zeros(len(sizes) + 1, np.int64)

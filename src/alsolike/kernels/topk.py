@@ -18,6 +18,11 @@ def code_of(key: np.uint64) -> np.uint32:
     return np.uint32(~key)
 
 
+@helper
+def score_of(key: np.uint64) -> np.float32:
+    return np.uint32(key >> np.uint64(32)).view(np.float32)
+
+
 def unpack(keys: Words) -> tuple[Codes, Floats]:
     halves = keys.view(np.uint32)
     return ~halves[0::2], halves[1::2].view(np.float32).copy()

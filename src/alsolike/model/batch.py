@@ -70,10 +70,8 @@ class Batch:
 
     def _piece(self, ids: pl.Series, item_ids: pl.Series, queries: slice) -> Columns:
         shared, _, plan, page = self._prepared
-        codes = self._codes[queries]
-        users = codes if self._role == "user" else shared.users.repeat(len(codes))
-        items = codes if self._role == "item" else shared.items.repeat(len(codes))
-        sizes, keys = self._path.run(shared._replace(users=users, items=items), plan, page)
+        subjects = (shared.of_users if self._role == "user" else shared.of_items)(self._codes[queries])
+        sizes, keys = self._path.run(subjects, plan, page)
         found, scores = unpack(keys)
         owners = row_numbers(offsets := offsets_of(sizes))
         ranks = np.arange(page.skip + 1, page.skip + 1 + len(keys), dtype=np.uint32)

@@ -20,15 +20,20 @@ from alsolike.model.parts import Parts
 _CACHE_BYTES, _MOST_CACHED = 128 << 20, 256
 _BYTES_PER_ITEM = 21  # in the largest plan
 _FOREVER = 1 << 62
+_LEAST_BOOSTED, _LARGEST_FACTOR = 1e-6, 1e20
 
 
 class Plan(NamedTuple):
-    """The same for every user. An item's final score is (score + bonus) * factor."""
+    """The same for every user. An item's final score is (score + bonus) * factor.
+
+    Where boosts multiply, the bonus is only a floor, which puts a boosted item with no score ahead of the backfill.
+    """
 
     allowed: Words  # a bit for each item
     bonus: Doubles  # this and `factor` are empty when no rule changes a score
     factor: Doubles
     boosted: Codes  # the allowed items that have a bonus, best first
+    multiplies: bool
 
 
 class Conditions(NamedTuple):
@@ -108,25 +113,28 @@ def filters(parts: Parts, conditions: Conditions) -> Iterator[tuple[str, Words]]
         yield f"the date range on {shown(wanted.name)}", between(wanted.name, wanted.after, wanted.before)
 
 
-def _make_plan(parts: Parts, conditions: Conditions) -> Plan:
+def _make_plan(parts: Parts, conditions: Conditions, multiplies: bool) -> Plan:
     size = len(parts.catalogue)
     allowed = all_items(size)
     for _, passing in filters(parts, conditions):
         allowed &= passing
     weighing = [rule for rule in conditions.rules if rule.bias > 0 and rule.bias != 1]
     if not weighing:
-        return Plan(allowed, np.empty(0), np.empty(0), np.empty(0, np.uint32))
+        return Plan(allowed, np.empty(0), np.empty(0), np.empty(0, np.uint32), multiplies)
 
     bonus, factor = np.zeros(size), np.ones(size)
     for rule in weighing:
-        if rule.bias > 1:
+        if rule.bias > 1 and not multiplies:
             for items, weight in matches(parts, rule):
                 bonus[items] += np.float32(rule.bias * weight)
         else:
-            factor[members(bit_set(size, *(items for items, _ in matches(parts, rule))))] *= rule.bias
+            holders = members(bit_set(size, *(items for items, _ in matches(parts, rule))))
+            factor[holders] = np.minimum(factor[holders] * rule.bias, _LARGEST_FACTOR)
+            if rule.bias > 1:
+                bonus[holders] = _LEAST_BOOSTED
     boosted = members(bit_set(size, np.flatnonzero(bonus > 0).astype(np.uint32)) & allowed)
     scores = (bonus[boosted] * factor[boosted]).astype(np.float32)
-    return Plan(allowed, bonus, factor, boosted[np.argsort(-scores, kind="stable")])
+    return Plan(allowed, bonus, factor, boosted[np.argsort(-scores, kind="stable")], multiplies)
 
 
 def all_items(size: int) -> Words:

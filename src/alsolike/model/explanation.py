@@ -1,11 +1,13 @@
 """Why each result is there, and what shortened the list."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
+from alsolike.algorithms.cco.learned.scorer import LearnedScorer
 from alsolike.config.query import Query
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import did_you_mean, listed, shown
@@ -15,30 +17,65 @@ from alsolike.model.querying import Prepared, QueryPath
 from alsolike.model.results import Evidence, Explanation, Reason, Removal, Subject
 
 
-def reasons(path: QueryPath, prepared: Prepared, items: list[int]) -> Iterator[Reason]:
-    parts, subjects = path.parts, prepared.subjects
-    sources = [
-        (subject, max(bias, 0), set(path.scorer.terms(subjects, number)))
-        for number, (subject, bias) in enumerate(zip(get_args(Subject), subjects.biases, strict=True))
-        if bias
-    ]
+def reasons(path: QueryPath, prepared: Prepared, items: list[int], scores: list[float]) -> Iterator[Reason]:
+    parts = path.parts
+    if path.learned and prepared.plan.multiplies:
+        evidence = _learned_evidence(parts, path.learned, prepared, items, scores)
+    else:
+        evidence = _classic_evidence(path, prepared, items)
     weighing = [
         (rule, [np.isin(items, holders) for holders, _ in matches(parts, replace(rule, values=(value,)))], value)
         for rule in prepared.conditions.rules
         if rule.bias > 0 and rule.bias != 1
         for value in rule.values
     ]
-    for place, item in enumerate(items):
+    for place, because in enumerate(evidence):
+        because.sort(key=lambda each: -each.score)
+        rules = [replace(rule, values=(value,)) for rule, held, value in weighing if held and held[0][place]]
+        if because or any(rule.bias > 1 for rule in rules):
+            yield Reason("personal" if because else "boost", because, rules)
+        else:
+            yield Reason("popular" if scores[place] else "backfill", because, rules)
+
+
+def _classic_evidence(path: QueryPath, prepared: Prepared, items: list[int]) -> Iterator[list[Evidence]]:
+    parts, subjects = path.parts, prepared.subjects
+    sources = [
+        (subject, max(bias, 0), set(path.classic.terms(subjects, number)))
+        for number, (subject, bias) in enumerate(zip(get_args(Subject), subjects.biases, strict=True))
+        if bias
+    ]
+    for item in items:
         linked = set(parts.links.terms_of.values[path.link_places(item)].tolist())
-        because = [
+        yield [
             Evidence(subject, *parts.histories.terms.spell(term), float(np.float32(bias * parts.links.weights[term])))
             for subject, bias, terms in sources
             for term in sorted(terms & linked)
         ]
-        because.sort(key=lambda evidence: -evidence.score)
-        rules = [replace(rule, values=(value,)) for rule, held, value in weighing if held and held[0][place]]
-        is_boosted = any(rule.bias > 1 for rule in rules)
-        yield Reason("personal" if because else "boost" if is_boosted else "backfill", because, rules)
+
+
+def _learned_evidence(
+    parts: Parts, scorer: LearnedScorer, prepared: Prepared, items: list[int], scores: list[float]
+) -> Iterator[list[Evidence]]:
+    """Each item's score, shared among the events by how strongly they point to it."""
+    terms, subjects = parts.histories.terms, get_args(Subject)
+    credited = {item: defaultdict[tuple[int, int], float](float) for item in items}
+    for item, subject, source, amount in zip(
+        *scorer.credits(prepared.subjects, np.array(items, np.uint32)), strict=True
+    ):
+        credited[item][subject, source] += amount
+
+    def spell(source: int) -> tuple[str, str]:
+        if source < len(terms):
+            return terms.spell(source)
+        return parts.algorithm.indicators[0].name, parts.catalogue.ids[source - len(terms)]
+
+    for amounts, score in zip(credited.values(), scores, strict=True):
+        whole = sum(amounts.values())
+        yield [
+            Evidence(subjects[subject], *spell(source), float(np.float32(score * amount / whole)))
+            for (subject, source), amount in amounts.items()
+        ]
 
 
 def explain(path: QueryPath, query: Query, prepared: Prepared, returned: int) -> Explanation:

@@ -7,11 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from alsolike.algorithms.cco.classic import LinkIndex
+from alsolike.algorithms.cco.learned.factors import RANK
+from alsolike.algorithms.cco.learned.network import UNITS, Network
+from alsolike.algorithms.cco.learned.scorer import Learned, feature_counts
+from alsolike.algorithms.cco.learned.tables import Tables, fact_count
 from alsolike.config.engine import Algorithm
 from alsolike.data.histories import Histories, Terms
 from alsolike.data.ids import Ids, Texts
 from alsolike.data.properties import Properties
-from alsolike.kernels.arrays import frozen
+from alsolike.kernels.arrays import Longs, frozen
 from alsolike.kernels.hashing import READ_PAST_END
 from alsolike.kernels.sparse import Rows
 from alsolike.model.parts import Catalogue, Parts
@@ -41,6 +45,7 @@ def to_arrays(parts: Parts) -> Arrays:
         "dates": properties.dates,
         "users": histories.users,
         "histories": histories.events,
+        "times": histories.times,
         "terms": histories.terms.keys,
         "term-starts": histories.terms.starts,
         "term-items": parts.term_items,
@@ -49,6 +54,9 @@ def to_arrays(parts: Parts) -> Arrays:
         "postings": parts.links.items_of,
         "weights": parts.links.weights,
     }
+    if parts.learned:
+        named |= {f"learned.{name.replace('_', '-')}": part for name, part in parts.learned.tables._asdict().items()}
+        named["network.weights"], named["network.bounds"] = parts.learned.network
     arrays = {}
     for name, part in named.items():
         if isinstance(part, np.ndarray):
@@ -83,7 +91,10 @@ def from_arrays(algorithm: Algorithm, arrays: Arrays) -> Parts:
         properties,
     )
     starts = read.offsets("term-starts", len(algorithm.histories), len(terms))
-    histories = Histories(users, read.rows("histories", len(users), len(terms)), Terms(starts, terms))
+    events = read.rows("histories", len(users), len(terms))
+    learned = _learned(read, len(algorithm.indicators), starts, len(items)) if "network.weights" in arrays else None
+    times = read.array("times", np.int64, len(events.values) if learned and len(learned.tables.clock) else 0)
+    histories = Histories(users, events, Terms(starts, terms), times)
     terms_of = read.rows("links", len(algorithm.indicators) * len(items), len(terms))
     links = LinkIndex(
         terms_of,
@@ -92,9 +103,28 @@ def from_arrays(algorithm: Algorithm, arrays: Arrays) -> Parts:
         read.array("weights", np.float32, len(terms)),
     )
     _require(len(items) > 0 and bool((links.weights >= 0).all()), "weights")
-    return Parts(
-        algorithm, catalogue, histories, read.array("term-items", np.uint32, len(terms), len(items) + 1), links
+    term_items = read.array("term-items", np.uint32, len(terms), len(items) + 1)
+    return Parts(algorithm, catalogue, histories, term_items, links, learned)
+
+
+def _learned(read: "_Reader", indicators: int, term_starts: Longs, items: int) -> Learned:
+    terms, targets = int(term_starts[-1]), read.array("learned.targets", np.uint32, below=items)
+    clock = read.array("learned.clock", np.int64)
+    _require(len(clock) == 0 or (len(clock) == 2 and clock[1] > 0), "learned.clock")
+    tables = Tables(
+        read.offsets("learned.offsets", terms + items, len(targets)),
+        targets,
+        read.array("learned.weights", np.uint64, len(targets)),
+        read.array("learned.own-items", np.uint32, terms, items + 1),
+        read.array("learned.own-bonuses", np.float32, indicators),
+        read.array("learned.leanings", np.float32, 2 * items),
+        read.array("learned.facts", np.float32, fact_count(indicators, len(clock) > 0) * items),
+        read.array("learned.factors", np.float32, RANK * items),
+        clock,
     )
+    of_item, of_query = feature_counts(tables)
+    weights = read.array("network.weights", np.float32, (of_item + of_query + 1) * UNITS)
+    return Learned(tables, Network(weights, read.array("network.bounds", np.float32, 2 * of_query)))
 
 
 def _require(condition: bool, name: str) -> None:

@@ -61,7 +61,9 @@ class Model:
                 ranks = zip(names, catalogue.ranks[item :: len(catalogue)].tolist(), strict=True)
                 result.ranks = {name: rank for name, rank in ranks if not math.isnan(rank)}
         if asked.explain:
-            for result, reason in zip(results, explanation.reasons(path, prepared, items), strict=True):
+            for result, reason in zip(
+                results, explanation.reasons(path, prepared, items, scores.tolist()), strict=True
+            ):
                 result.explanation = reason
             results.explanation = explanation.explain(path, asked, prepared, len(results))
         return results

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from alsolike.algorithms.cco.classic import LinkIndex
+from alsolike.algorithms.cco.learned.scorer import Learned
 from alsolike.config.engine import Algorithm
 from alsolike.data.histories import Histories
 from alsolike.data.ids import Ids, Texts
@@ -34,3 +35,4 @@ class Parts:
     histories: Histories
     term_items: Codes  # the item with each term's id, or the number of items where there is none
     links: LinkIndex
+    learned: Learned | None = None  # None under classic scoring

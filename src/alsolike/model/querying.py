@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.algorithms.candidates import Subjects
+from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.classic import ClassicScorer
+from alsolike.algorithms.cco.learned.scorer import SHORTLIST, LearnedScorer
 from alsolike.config.query import Query
 from alsolike.data.ids import UNKNOWN
 from alsolike.kernels.arrays import Codes, Longs, Words, frozen
@@ -30,11 +31,15 @@ class QueryPath:
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
-        self.scorer = ClassicScorer(parts.links, parts.histories, len(parts.catalogue))
+        self.classic = ClassicScorer(parts.links, parts.histories, len(parts.catalogue))
+        self.learned = None
+        if parts.learned:
+            popular = parts.algorithm.recs_model != "collabFiltering"
+            self.learned = LearnedScorer(parts.learned, parts.histories, weighs_popular=popular)
         self.selector = Selector(parts)
         self._eligibility = Eligibility(parts)
         algorithm = parts.algorithm
-        self._history_lengths = self._lengths(tuple(algorithm.histories))
+        self._history_lengths = [self._lengths(tuple(algorithm.histories), learned) for learned in (False, True)]
         self.is_personal = algorithm.recs_model != "backfill" or len(parts.links.llr) > 0
 
     def prepare(self, query: Query) -> Prepared:
@@ -46,12 +51,16 @@ class QueryPath:
             algorithm.item_bias if query.item_bias is None else query.item_bias,
             algorithm.item_set_bias if query.item_set_bias is None else query.item_set_bias,
         )
+        # A negative bias makes a filter of a subject's classic links, so classic scoring answers.
+        is_learned = self.learned is not None and min(biases) >= 0
+        members, names = query.item_set, query.indicator_names
         subjects = Subjects(
             np.array([user]),
             np.array([item]),
-            self._set_terms(query.item_set) if query.item_set else _NO_CODES,
+            self._set_terms(members) if members and not is_learned else _NO_CODES,
             np.array(biases) if self.is_personal else np.zeros(3),
-            self._history_lengths if query.indicator_names is None else self._lengths(query.indicator_names),
+            self._history_lengths[is_learned] if names is None else self._lengths(names, is_learned),
+            np.array(sorted({*catalogue.ids.find_known(members)}), np.uint32) if members else _NO_CODES,
         )
         return_self = algorithm.return_self if query.return_self is None else query.return_self
         banned = query.blacklist_items + (() if return_self else query.item_set)
@@ -63,7 +72,7 @@ class QueryPath:
             min(algorithm.num if query.num is None else query.num, len(catalogue)),
         )
         conditions = self._eligibility.conditions(query)
-        return Prepared(subjects, conditions, self._eligibility.plan(conditions), page)
+        return Prepared(subjects, conditions, self._eligibility.plan(conditions, is_learned), page)
 
     def run(self, subjects: Subjects, plan: Plan, page: Page) -> tuple[Longs, Words]:
         """The length of each query's page, and all the pages as keys."""
@@ -72,17 +81,33 @@ class QueryPath:
         done = written = 0
         while done < count and page.num:
             rest = subjects.part(slice(done, count)) if done else subjects
-            candidates, scored = self.scorer.score(rest)
+            candidates, scored = self._score(rest, plan, page)
             written += self.selector.select(rest, candidates, plan, page, sizes[done : done + scored], keys[written:])
             done += scored
         return sizes, keys[:written]
 
-    def _lengths(self, names: tuple[str, ...]) -> Longs:
+    def shortlist(self, scorer: LearnedScorer, subjects: Subjects, plan: Plan, page: Page) -> tuple[Longs, Words]:
+        """The roughly best eligible items of the first few queries: enough for the page, and in order if it is deep."""
+        touched, count = scorer.gather(subjects)
+        length = min(max(page.skip + page.num, SHORTLIST), len(self.parts.catalogue))
+        sizes, keys = np.empty(count, np.int64), np.empty(count * length, np.uint64)
+        plan = plan._replace(boosted=_NO_CODES) if len(plan.boosted) else plan
+        page = Page(page.banned, page.bans_own_item, False, 0, length, length > SHORTLIST)
+        return sizes, keys[: self.selector.select(subjects, touched, plan, page, sizes, keys)]
+
+    def _score(self, subjects: Subjects, plan: Plan, page: Page) -> tuple[Candidates, int]:
+        if not (self.learned and plan.multiplies):
+            return self.classic.score(subjects)
+        sizes, keys = self.shortlist(self.learned, subjects, plan, page)
+        return self.learned.rank(sizes, keys, plan.factor), len(sizes)
+
+    def _lengths(self, names: tuple[str, ...], learned: bool) -> Longs:
         """How much of each kind of history to read, if only `names` are wanted."""
         algorithm = self.parts.algorithm
         lengths = np.zeros(len(self.parts.histories.terms.starts) - 1, np.int64)
         for kind, indicator in enumerate(algorithm.indicators):
-            lengths[kind] = indicator.history_length if set(indicator.events).intersection(names) else 0
+            if set(indicator.events).intersection(names):
+                lengths[kind] = indicator.events_read(learned=learned)
         return frozen(lengths)
 
     def _set_terms(self, members: tuple[str, ...]) -> Codes:
@@ -95,5 +120,5 @@ class QueryPath:
 
     def link_places(self, item: int) -> Longs:
         """Where an item's links are in the model's arrays, for all indicators."""
-        offsets, step = self.parts.links.terms_of.offsets, len(self.parts.catalogue)
-        return np.concatenate([np.arange(*offsets[row : row + 2]) for row in range(item, len(offsets) - 1, step)])
+        rows = self.parts.links.terms_of
+        return rows.places(np.arange(item, rows.height, len(self.parts.catalogue)))[1]

@@ -27,5 +27,6 @@ class TrainingReport:
     training_users: int
     items: int
     scoring: str
+    scoring_reason: str
     indicators: list[IndicatorReport]
     warnings: list[str]

@@ -21,7 +21,7 @@ class Evidence(msgspec.Struct, frozen=True):
 class Reason(msgspec.Struct, frozen=True):
     """Why an item is in the list."""
 
-    source: Literal["personal", "boost", "backfill"]
+    source: Literal["personal", "popular", "boost", "backfill"]
     because: list[Evidence]  # strongest first
     rules: list[Rule]  # those that boosted or demoted it
 

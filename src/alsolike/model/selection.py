@@ -24,6 +24,7 @@ class Page(NamedTuple):
     backfill: bool
     skip: int
     num: int  # from 1 to the size of the catalogue
+    in_order: bool = True
 
 
 class Selector:
@@ -95,11 +96,13 @@ def _select(
     bonus: Doubles,
     factor: Doubles,
     boosted: Codes,
+    multiplies: bool,
     banned: Codes,
     bans_own_item: bool,
     backfill: bool,
     skip: int,
     num: int,
+    in_order: bool,
     marks: Bytes,
     best: Words,
     sizes: Longs,
@@ -114,7 +117,10 @@ def _select(
         size, floor = 0, np.uint64(0) if backfill and closed[query] else zero_score
         for at in range(np.uint64(offsets[query]), np.uint64(offsets[query + 1])):
             item = candidates[at]
-            key = pack((scores[at] + bonus[item]) * factor[item] if weighed else scores[at], item)
+            score = np.float64(scores[at])
+            if weighed:
+                score = (max(score, bonus[item]) if multiplies else score + bonus[item]) * factor[item]
+            key = pack(score, item)
             if key > floor and _is_eligible(item, allowed, marks):
                 best[np.uint64(size)] = key
                 size += 1
@@ -145,7 +151,7 @@ def _select(
                 marks[code_of(key)] = 0
             size = keep_largest(best, size, k)
 
-        sort_descending(best, size)
+        sort_descending(best, size if in_order else 0)
         for key in best[skip:size]:
             out[written] = key
             written += 1

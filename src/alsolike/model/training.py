@@ -24,6 +24,7 @@ from alsolike.model.cataloguing import make_catalogue
 from alsolike.model.eligibility import Conditions
 from alsolike.model.explanation import rule_notes
 from alsolike.model.layout import from_arrays, to_arrays
+from alsolike.model.learning import choose_scoring
 from alsolike.model.model import Model, load, log
 from alsolike.model.parts import Parts
 from alsolike.model.report import IndicatorReport, TrainingReport
@@ -72,7 +73,9 @@ def train(
         earlier = load(previous).parts if previous and keeps_links else None
         if keeps_links and not earlier:
             warnings.append("recsModel is 'backfill' and there is no earlier model, so there are no links to keep.")
-        parts, fit = _fit(event_log, item_table, settings.algorithm, earlier, time_format, warnings, shown_progress)
+        parts, fit, reason = fit_parts(
+            event_log, item_table, settings.algorithm, earlier, time_format, warnings, shown_progress
+        )
 
     indicators = _indicator_reports(parts, fit, counts)
     warnings += [*events_read.warnings, *items_read.warnings, *findings.about_event_names(counts, parts.algorithm)]
@@ -87,7 +90,8 @@ def train(
         len(parts.histories.users),
         fit.training_users,
         len(parts.catalogue) - len(parts.catalogue.deleted),
-        "classic",
+        "learned" if parts.learned else "classic",
+        reason,
         indicators,
         warnings,
     )
@@ -96,7 +100,7 @@ def train(
     return Model(parts, report)
 
 
-def _fit(
+def fit_parts(
     event_log: EventLog,
     item_table: ItemTable,
     algorithm: Algorithm,
@@ -104,7 +108,8 @@ def _fit(
     time_format: str | None,
     warnings: list[str],
     progress: Progress,
-) -> tuple[Parts, Fit]:
+) -> tuple[Parts, Fit, str]:
+    """The model's parts, its classic links, and the reason for its scoring."""
     progress.step("Ranking items")
     carried = CarriedLinks(earlier, algorithm) if algorithm.recs_model == "backfill" else None
     facts = settle_items(item_table, event_log.item_changes, algorithm.date_names, time_format, warnings)
@@ -122,7 +127,10 @@ def _fit(
         fit = fit_links(histories, user_hashes, term_items, len(catalogue), algorithm, progress)
     progress.step("Indexing links")
     parts = Parts(algorithm, catalogue, histories, term_items, LinkIndex.of(fit.links, histories.terms))
-    return from_arrays(algorithm, to_arrays(parts)), fit  # checked and read-only, exactly as if it were loaded
+    parts, reason = choose_scoring(parts, user_hashes, progress)
+    if algorithm.scoring == "learned" and not parts.learned:
+        warnings.append(f"Scoring is classic, not learned: {reason}")
+    return from_arrays(algorithm, to_arrays(parts)), fit, reason  # checked and read-only, as if it were loaded
 
 
 def _indicator_reports(parts: Parts, fit: Fit, counts: Mapping[str, int]) -> list[IndicatorReport]:

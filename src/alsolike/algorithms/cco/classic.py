@@ -10,7 +10,7 @@ import numpy as np
 from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.links import Links
 from alsolike.data.histories import Histories, Terms
-from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs, Whole
+from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs, Whole, all_frozen, frozen
 from alsolike.kernels.jit import helper, kernel, prefetch
 from alsolike.kernels.sparse import Rows, stack, transpose
 
@@ -50,10 +50,10 @@ class LinkIndex:
         unlinked = len(terms) - spans[-1].stop  # terms of events that only blacklist
         items_of.append(Rows(np.zeros(unlinked + 1, np.int64), np.empty(0, np.uint32)))
         return cls(
-            stack(terms_of),
+            all_frozen(stack(terms_of)),
             np.concatenate([part.llr for part in links]),
-            stack(items_of),
-            np.concatenate([*weights, np.zeros(unlinked)], dtype=np.float32),
+            all_frozen(stack(items_of)),
+            frozen(np.concatenate([*weights, np.zeros(unlinked)], dtype=np.float32)),
         )
 
 
@@ -79,7 +79,7 @@ class ClassicScorer:
     def score(self, subjects: Subjects) -> tuple[Candidates, int]:
         """The candidates of the first few queries, and how many those are. They last until this thread's next call."""
         scratch, candidates = self._workspace()
-        arguments = (*subjects, *self._sources, *self._postings, *scratch, *candidates)
+        arguments = (*subjects[:5], *self._sources, *self._postings, *scratch, *candidates)
         return candidates, _score(*arguments)
 
     def terms(self, subjects: Subjects, source: int) -> list[int]:

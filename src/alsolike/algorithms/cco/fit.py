@@ -13,8 +13,6 @@ from alsolike.kernels.arrays import Codes, Words
 from alsolike.kernels.sparse import Rows, look_up, transpose
 from alsolike.progress import Progress
 
-DEFAULT_SEED = 0
-
 
 class Fit(NamedTuple):
     links: list[Links]  # for each indicator: a row for each item, whose columns count from the indicator's first term
@@ -34,7 +32,7 @@ def fit_links(
             f"Cannot train: no user has {algorithm.min_events_per_user:,} {shown(algorithm.indicators[0].name)} "
             "events. Lower --min-events, or minEventsPerUser in the config."
         )
-    seed = DEFAULT_SEED if algorithm.seed is None else algorithm.seed
+    seed = algorithm.fixed_seed
     row_hashes, term_hashes = user_hashes.take(users), terms.keys.hashes()
     fit = Fit([], len(users), [])
     for kind, indicator in enumerate(algorithm.indicators):

@@ -35,12 +35,15 @@ def user_matrix(events: Rows, users: Codes, terms: range) -> Rows:
     return Rows(offsets_of(sizes), cells)
 
 
-def downsample(matrix: Rows, cap: int, seed: int, row_hashes: Words, column_hashes: Words) -> Rows:
+def downsample(
+    matrix: Rows, cap: int, seed: int, row_hashes: Words, column_hashes: Words, *, rows_only: bool = False
+) -> Rows:
     """Keep each cell with probability min(1, cap / its row's count, cap / its column's count).
 
     The draw is a hash of the seed and both ids, so it does not depend on any order.
     """
-    counts, sizes = tally(matrix.values, len(column_hashes)), np.diff(matrix.offsets)
+    counts = tally(matrix.values[:0] if rows_only else matrix.values, len(column_hashes))
+    sizes = np.diff(matrix.offsets)
     if max(counts.max(initial=0), sizes.max(initial=0)) <= cap:
         return matrix
     salted = frozen(row_hashes + np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64))

@@ -1,0 +1,174 @@
+"""What a query's links say about each item that they touch, and a rough score to draw up a shortlist by.
+
+A *stream* is an indicator, or the pool. An item's evidence is a row of numbers: for each stream the sums of its
+links' four weights (and with times, the same by recency); four for the second hop; and the events on the item itself.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.algorithms.candidates import Candidates
+from alsolike.algorithms.cco.learned.sources import Sources
+from alsolike.kernels.arrays import Codes, Floats, Longs, Words
+from alsolike.kernels.jit import helper, kernel, prefetch
+from alsolike.kernels.lanes import fill4, larger, load4, multiply_add, store, total, widen
+from alsolike.kernels.topk import code_of, keep_largest, pack, score_of
+
+ROUGH_WEIGHTS = np.array([1, 0, 0, 1], np.float32)  # of a link's four
+HOPS = 30
+ITEMS_PER_CALL = 1 << 13  # rows of evidence that stay in the cache until they are read
+
+
+class Shape(NamedTuple):
+    """Where things are in a row of evidence."""
+
+    indicators: int
+    spans: int  # 2 with times
+    hop: int  # the first column of the second hop
+    own: int  # and of the events on the item itself
+    width: int
+
+    @classmethod
+    def of(cls, indicators: int, *, timed: bool) -> "Shape":
+        hop = 4 * (indicators + (indicators > 1)) * (1 + timed)
+        return cls(indicators, 1 + timed, hop, hop + 4, hop + 4 + -(-indicators * (1 + timed) // 4) * 4)
+
+
+class Graph(NamedTuple):
+    offsets: Longs
+    targets: Codes
+    weights: Words
+    streams: Codes  # for each source
+    own_items: Codes
+    own_bonuses: Floats
+    leanings: Floats
+    hop_sources: Codes  # for each item
+    popular: Codes  # weighed for every known user, linked or not
+
+
+class Evidence(NamedTuple):
+    """Row `n` is about the candidate at `n - 1`. Row 0 takes what is not wanted."""
+
+    rows: Floats
+    scales: Floats  # for each query, a row that brings the largest of each sum to 1
+    slots: Codes  # each item's row, while a query is worked on; else zero
+    used: Longs  # how many rows are not zero
+
+
+@helper
+def _prefetch_links(graph: Graph, source: np.uint32) -> None:
+    start = graph.offsets[source]
+    for line in range(2):
+        prefetch(graph.targets, start + 16 * line)
+    for line in range(4):
+        prefetch(graph.weights, start + 8 * line)
+
+
+@helper
+def _slot(item: np.uint32, slots: Codes, found: Codes, end: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """An item's row, which is the next if it has none yet, and the new number of rows."""
+    slot = np.uint64(slots[item])
+    found[end] = item
+    end += np.uint64(slot == 0)
+    slot = slot if slot else end
+    slots[item] = slot
+    return slot, end
+
+
+@helper
+def _follow_links(
+    shape: Shape, graph: Graph, sources: Sources, query: int, evidence: Evidence, found: Codes, end: np.uint64
+) -> np.uint64:
+    rows, slots, width = evidence.rows, evidence.slots, np.uint64(shape.width)
+    first, last, popular = sources.offsets[3 * query], sources.offsets[3 * query + 3], graph.popular
+    for source in sources.rows[first:last]:
+        prefetch(graph.offsets, source)
+    for at in range(first, last):
+        for ahead in range(at if at == first else at + 3, min(at + 4, last)):
+            _prefetch_links(graph, sources.rows[ahead])
+        source, weight, recent = sources.rows[at], sources.weights[at], sources.recent_weights[at]
+        stream = graph.streams[source]
+        column = np.uint64(4 * shape.spans * stream)
+        for link in range(np.uint64(graph.offsets[source]), np.uint64(graph.offsets[source + 1])):
+            slot, end = _slot(graph.targets[link], slots, found, end)
+            weights, place = widen(graph.weights[link]), np.int64(slot * width + column)
+            store(rows, place, multiply_add(weights, weight, load4(rows, place)))
+            if shape.spans > 1:
+                store(rows, place + 4, multiply_add(weights, recent, load4(rows, place + 4)))
+        if stream < shape.indicators and graph.own_items[source] < len(slots):
+            slot, end = _slot(graph.own_items[source], slots, found, end)
+            place = np.int64(slot * width) + shape.own + shape.spans * stream
+            rows[place] = min(weight, 1) * sources.repeats[at]
+            if shape.spans > 1:
+                rows[place + 1] = min(recent, 1)
+    for item in popular if sources.offsets[3 * query + 1] > first else popular[:0]:
+        slot, end = _slot(item, slots, found, end)
+    return end
+
+
+@helper
+def _set_scales(rows: Floats, width: int, column: int, start: int, end: int, scales: Floats, top: float) -> None:
+    peak = fill4(1e-20)
+    for slot in range(start + 1, end + 1):
+        peak = larger(peak, load4(rows, slot * width + column))
+    store(scales, column, fill4(top) / peak)
+
+
+@helper
+def _score_roughly(shape: Shape, graph: Graph, rows: Floats, scales: Floats, out: Candidates, query: int) -> None:
+    mask = load4(ROUGH_WEIGHTS, 0)
+    for at in range(out.offsets[query], out.offsets[query + 1]):
+        row, item, linked, own = (at + 1) * shape.width, out.items[at], fill4(0), np.float32(0)
+        for column in range(0, shape.hop, 4):
+            linked = multiply_add(load4(rows, row + column), load4(scales, column), linked)
+        for kind in range(shape.indicators):
+            place = np.uint64(row + shape.own + kind * shape.spans)
+            own += graph.own_bonuses[kind] * rows[place + np.uint64(shape.spans - 1)]
+        out.scores[at] = total(linked * mask) * graph.leanings[2 * item] + graph.leanings[2 * item + 1] + own
+
+
+@helper
+def _hop(shape: Shape, graph: Graph, evidence: Evidence, out: Candidates, query: int, keys: Words) -> None:
+    """Follow the links of the roughly best items that the user does not have yet, to the items already touched."""
+    rows, size, floor = evidence.rows, 0, np.uint64(0)
+    for at in range(out.offsets[query], out.offsets[query + 1]):
+        keys[size] = pack(out.scores[at], out.items[at])
+        size += (keys[size] > floor) & (rows[np.uint64((at + 1) * shape.width + shape.own)] == 0)
+        if size == len(keys):
+            size = keep_largest(keys, size, HOPS)
+            floor = keys[size - 1]
+    size = keep_largest(keys, size, HOPS)
+    for key in keys[:size]:
+        _prefetch_links(graph, graph.hop_sources[code_of(key)])
+    for key in keys[:size]:
+        source, weight = graph.hop_sources[code_of(key)], score_of(key)
+        for link in range(np.uint64(graph.offsets[source]), np.uint64(graph.offsets[source + 1])):
+            place = np.int64(evidence.slots[graph.targets[link]]) * shape.width + shape.hop
+            store(rows, place, multiply_add(widen(graph.weights[link]), weight, load4(rows, place)))
+
+
+@kernel
+def gather(
+    queries: int, shape: Shape, graph: Graph, sources: Sources, evidence: Evidence, out: Candidates, keys: Words
+) -> int:
+    """Gather the evidence of as many queries as there is room for, and return their number."""
+    rows, end = evidence.rows, 0
+    for at in range(np.uint64(evidence.used[0] * shape.width)):
+        rows[at] = 0
+    for query in range(queries):
+        if end > ITEMS_PER_CALL:
+            return query
+        start, scales = end, evidence.scales[query * shape.width :]
+        end = int(np.int64(_follow_links(shape, graph, sources, query, evidence, out.items, np.uint64(end))))
+        out.offsets[query + 1], evidence.used[0] = end, end + 1
+        for column in range(0, shape.hop, 4):
+            is_only_the_users = 0 < column // (4 * shape.spans) < shape.indicators
+            top = sources.user_weights[query] if is_only_the_users else 1
+            _set_scales(rows, shape.width, column, start, end, scales, top)
+        _score_roughly(shape, graph, rows, scales, out, query)
+        _hop(shape, graph, evidence, out, query, keys)
+        _set_scales(rows, shape.width, shape.hop, start, end, scales, 1)
+        for item in out.items[start:end]:
+            evidence.slots[item] = 0
+    return queries

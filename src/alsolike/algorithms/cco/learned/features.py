@@ -1,0 +1,119 @@
+"""The network's inputs. Fitting and serving both take them from here.
+
+An item has the root of each scaled sum of its evidence, then its facts, whose first two give way to its likeness to
+the query. A query has the five numbers below, the size of each sum's peak, and the length of each kind of history.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.algorithms.candidates import Candidates
+from alsolike.algorithms.cco.learned.evidence import Evidence, Shape
+from alsolike.algorithms.cco.learned.factors import RANK
+from alsolike.algorithms.cco.learned.network import BLOCK, Lists
+from alsolike.algorithms.cco.learned.sources import Sources
+from alsolike.kernels.arrays import Codes, Floats, Longs, Whole, Words
+from alsolike.kernels.jit import helper, kernel, prefetch
+from alsolike.kernels.lanes import fill4, fill16, larger, load4, load16, multiply_add, root, store, total
+from alsolike.kernels.topk import code_of
+
+AS_SOURCE, AS_TARGET, ACTIVITY, POPULARITY = range(4)  # an item's first facts
+_CONSTANT, _USER_WEIGHT, _ITEMS, _MEAN_POPULARITY, _FOCUS, _PEAKS = range(6)  # a query's first features
+
+
+class Items(NamedTuple):
+    facts: Floats  # by item and fact
+    factors: Floats  # by item and dimension
+    kinds: Codes  # of each term; the pool's sources follow the terms
+
+
+def widths(shape: Shape, facts: int) -> tuple[int, int]:
+    """How many features an item has, and a query."""
+    return -(-(shape.width + facts) // BLOCK) * BLOCK, _PEAKS + shape.own + shape.indicators * shape.spans
+
+
+@helper
+def _dot(a: Floats, b: Floats) -> float:
+    lanes = fill16(0)
+    for part in range(0, RANK, 16):
+        lanes = multiply_add(load16(a, part), load16(b, part), lanes)
+    dot: float = total(lanes)
+    return dot
+
+
+@helper
+def _describe_query(
+    shape: Shape, items: Items, sources: Sources, query: int, scales: Floats, taste: Floats, out: Floats
+) -> None:
+    """Also writes the direction of the query's items to `taste`."""
+    for at in range(len(out)):
+        out[at] = 0
+    for at in range(RANK):
+        taste[at] = 0
+    count, popularity, whole, lengths = 0, 0.0, 1e-20, out[_PEAKS + shape.own :]
+    for at in range(sources.offsets[3 * query], sources.offsets[3 * query + 3]):
+        item, weight, recent = sources.rows[at] - len(items.kinds), sources.weights[at], sources.recent_weights[at]
+        if item < 0:
+            place = items.kinds[sources.rows[at]] * shape.spans
+            lengths[place] += min(weight, 1)
+            if shape.spans > 1:
+                lengths[place + 1] += min(recent, 1)
+        else:
+            weight = (weight + recent) * items.facts[item, AS_SOURCE]
+            count, popularity, whole = count + 1, popularity + items.facts[item, POPULARITY], whole + weight
+            for part in range(0, RANK, 16):
+                store(taste, part, multiply_add(load16(items.factors[item], part), weight, load16(taste, part)))
+    size = math.sqrt(_dot(taste, taste))
+    for at in range(RANK):
+        taste[at] *= np.float32(1 / (size + 1e-20))
+    out[_CONSTANT], out[_USER_WEIGHT], out[_ITEMS] = 1, sources.user_weights[query], math.log1p(count)
+    out[_MEAN_POPULARITY], out[_FOCUS] = popularity / max(count, 1), size / whole
+    for column in range(0, shape.own, 4):
+        store(out, _PEAKS + column, root(root(fill4(1) / larger(load4(scales, column), 1e-6))))
+    for at in range(len(lengths)):
+        lengths[at] = math.log1p(lengths[at])
+
+
+@helper
+def _describe_item(
+    shape: Shape, items: Items, item: Whole, row: Floats, scales: Floats, taste: Floats, out: Floats
+) -> None:
+    for column in range(0, shape.width, 4):
+        store(out, column, root(load4(row, column) * load4(scales, column)))
+    facts, likeness = out[shape.width :], _dot(taste, items.factors[item])
+    for fact in range(np.uint64(items.facts.shape[1])):
+        facts[fact] = items.facts[item, fact]
+    facts[AS_SOURCE], facts[AS_TARGET] = likeness, likeness * facts[AS_TARGET]
+
+
+@kernel
+def describe(
+    shape: Shape,
+    items: Items,
+    sources: Sources,
+    evidence: Evidence,
+    touched: Candidates,
+    sizes: Longs,
+    keys: Words,
+    taste: Floats,
+    out: Lists,
+) -> None:
+    """The features of each query's first items. `keys` has `sizes` of them, one query after another."""
+    first = 0
+    for query in range(len(sizes)):
+        chosen = keys[first : first + min(sizes[query], out.items.shape[1])]
+        first, out.sizes[query], scales = first + sizes[query], len(chosen), evidence.scales[query * shape.width :]
+        for at in range(touched.offsets[query], touched.offsets[query + 1]):
+            evidence.slots[touched.items[at]] = at + 1
+        _describe_query(shape, items, sources, query, scales, taste, out.queries[query])
+        for place in range(len(chosen)):
+            coming, item = code_of(chosen[min(place + 6, len(chosen) - 1)]), np.int64(code_of(chosen[place]))
+            prefetch(items.facts, coming * items.facts.shape[1])
+            for part in range(0, RANK, 16):
+                prefetch(items.factors, coming * RANK + part)
+            row = evidence.rows[evidence.slots[item] * shape.width :]
+            _describe_item(shape, items, item, row, scales, taste, out.items[query, place])
+        for item in touched.items[touched.offsets[query] : touched.offsets[query + 1]]:
+            evidence.slots[item] = 0

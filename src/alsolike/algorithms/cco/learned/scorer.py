@@ -1,0 +1,170 @@
+"""Learned scoring, in two stages. Between them the caller draws up each query's shortlist of eligible items."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from alsolike.algorithms.candidates import Candidates, Subjects
+from alsolike.algorithms.cco.learned import evidence, features, network
+from alsolike.algorithms.cco.learned.credit import Credits, credits
+from alsolike.algorithms.cco.learned.evidence import Evidence, Graph, Shape
+from alsolike.algorithms.cco.learned.network import Lists, Network
+from alsolike.algorithms.cco.learned.sources import Past, Sources, list_sources
+from alsolike.algorithms.cco.learned.tables import Tables
+from alsolike.data.histories import Histories
+from alsolike.kernels.arrays import Codes, Doubles, Floats, Longs, Words, all_frozen
+from alsolike.kernels.jit import kernel
+from alsolike.kernels.topk import code_of, score_of
+
+SHORTLIST = 200
+
+_QUERIES_PER_CALL = 16
+_POPULAR = 30
+
+
+class Learned(NamedTuple):
+    tables: Tables
+    network: Network
+
+
+class _Workspace(NamedTuple):
+    places: Codes
+    taken: Longs
+    sources: Sources
+    evidence: Evidence
+    touched: Candidates
+    hop_keys: Words
+    taste: Floats
+    lists: Lists
+    scores: Floats
+    ranked: Candidates
+
+
+def feature_counts(tables: Tables) -> tuple[int, int]:
+    """Of an item, and of a query."""
+    return features.widths(shape_of(tables), len(tables.facts) // (len(tables.leanings) // 2))
+
+
+def shape_of(tables: Tables) -> Shape:
+    return Shape.of(len(tables.own_bonuses), timed=len(tables.clock) > 0)
+
+
+class LearnedScorer:
+    """Any number of threads may share one. What a stage returns lasts until the same thread's next `gather`."""
+
+    def __init__(self, learned: Learned, histories: Histories, *, weighs_popular: bool) -> None:
+        tables, terms = all_frozen(learned.tables), histories.terms
+        self._network, self._shape, self._kinds = all_frozen(learned.network), shape_of(tables), len(terms.starts) - 1
+        items = len(tables.leanings) // 2
+        primary_terms = np.full(items + 1, len(terms), np.uint32)
+        primary_terms[tables.own_items[: terms.starts[1]]] = np.arange(terms.starts[1])
+        primary_terms, pool = primary_terms[:items], np.arange(len(terms), len(terms) + items, dtype=np.uint32)
+        pools = tables.offsets[-1] > tables.offsets[len(terms)]
+        hop_sources = pool if pools else np.where(primary_terms < len(terms), primary_terms, pool)
+        streams = np.concatenate([terms.kinds, np.full(items, self._shape.indicators, np.uint32)])
+        leading = np.argpartition(-tables.leanings[1::2], min(_POPULAR, items - 1))[: _POPULAR * weighs_popular]
+        popular = np.sort(leading).astype(np.uint32)
+        self._past = Past(
+            *histories.events, histories.times, tables.clock, terms.kinds, tables.own_items, primary_terms
+        )
+        self._graph = Graph(*tables[:3], streams, *tables[3:6], hop_sources, popular)
+        self._items = features.Items(tables.facts.reshape(items, -1), tables.factors.reshape(items, -1), terms.kinds)
+        self._local = threading.local()
+
+    def gather(self, subjects: Subjects) -> tuple[Candidates, int]:
+        """The items that the first few queries touch, roughly scored, and how many queries those are."""
+        space = self._workspace()
+        listed = list_sources(subjects, self._past, space.places, space.taken, space.sources)
+        done = evidence.gather(
+            listed, self._shape, self._graph, space.sources, space.evidence, space.touched, space.hop_keys
+        )
+        return space.touched, done
+
+    def describe(self, sizes: Longs, keys: Words) -> Lists:
+        """The features of the shortlists, which have `sizes` of the `keys` each."""
+        space = self._workspace()
+        features.describe(
+            self._shape,
+            self._items,
+            space.sources,
+            space.evidence,
+            space.touched,
+            sizes,
+            keys,
+            space.taste,
+            space.lists,
+        )
+        return space.lists
+
+    def rank(self, sizes: Longs, keys: Words, factor: Doubles) -> Candidates:
+        """Score the shortlists. A longer list must be in order, and its tail keeps that order below the rest.
+
+        `factor` is what the rules multiply each item's score by, or is empty.
+        """
+        space = self._workspace()
+        network.score(self.describe(sizes, keys), self._network, space.scores[: len(sizes)])
+        _collect(sizes, keys, space.scores, factor, space.ranked)
+        return space.ranked
+
+    def credits(self, subjects: Subjects, items: Codes) -> Credits:
+        """What each of the first query's sources adds to the rough scores of `items`."""
+        self.gather(subjects)
+        space = self._workspace()
+        return credits(self._shape, self._graph, space.sources, space.evidence.scales, items)
+
+    def _workspace(self) -> _Workspace:
+        if not hasattr(self._local, "workspace"):
+            shape, (items, facts), queries = self._shape, self._items.facts.shape, _QUERIES_PER_CALL
+            sources, room = len(self._graph.streams), items + evidence.ITEMS_PER_CALL + 2
+            item_width, query_width = features.widths(shape, facts)
+            listed = 3 * sources + evidence.ITEMS_PER_CALL
+            self._local.workspace = _Workspace(
+                np.zeros(sources, np.uint32),
+                np.zeros(self._kinds, np.int64),
+                Sources(
+                    np.empty(listed, np.uint32),
+                    np.empty(listed, np.uint32),
+                    np.empty(listed, np.float32),
+                    np.empty(listed, np.float32),
+                    np.empty(listed, np.float32),
+                    np.zeros(3 * queries + 1, np.int64),
+                    np.zeros(queries, np.float32),
+                ),
+                Evidence(
+                    np.zeros(room * shape.width, np.float32),
+                    np.ones(queries * shape.width, np.float32),
+                    np.zeros(items, np.uint32),
+                    np.zeros(1, np.int64),
+                ),
+                Candidates.with_room(room),
+                np.empty(4 * evidence.HOPS, np.uint64),
+                np.empty(self._items.factors.shape[1], np.float32),
+                Lists(
+                    np.zeros(queries, np.int64),
+                    np.zeros((queries, SHORTLIST, item_width), np.float32),
+                    np.zeros((queries, query_width), np.float32),
+                ),
+                np.zeros((queries, SHORTLIST), np.float32),
+                Candidates.with_room(room),
+            )
+        workspace: _Workspace = self._local.workspace
+        return workspace
+
+
+@kernel
+def _collect(sizes: Longs, keys: Words, scores: Floats, factor: Doubles, out: Candidates) -> None:
+    end = 0
+    for query in range(len(sizes)):
+        start, least = end, np.inf
+        for place in range(sizes[query]):
+            item = code_of(keys[end])
+            weight = factor[item] if len(factor) else 1.0
+            if place < scores.shape[1]:
+                out.scores[end] = scores[query, place]
+                least = min(least, scores[query, place] * weight)
+            else:
+                out.scores[end] = least / 2 * score_of(keys[end]) / score_of(keys[start + scores.shape[1]]) / weight
+            out.items[end] = item
+            end += 1
+        out.offsets[query + 1] = end
