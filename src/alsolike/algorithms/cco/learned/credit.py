@@ -30,7 +30,7 @@ def credits(shape: Shape, graph: Graph, sources: Sources, scales: Floats, items:
 
     weights = (graph.weights[links].view(np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(-1, 1, 4)
     by_span = np.stack([sources.weights[owners], sources.recent_weights[owners]], axis=1)[:, : shape.spans, None]
-    scaled = scales[: shape.hop].reshape(-1, shape.spans, 4)[graph.streams[rows[owners]]]
+    scaled = scales[: shape.hop].reshape(-1, shape.spans, 4)[sources.streams[owners]]
     linked = (weights * by_span * scaled * ROUGH_WEIGHTS).sum(axis=(1, 2))
 
     own = np.flatnonzero(rows < term_count)
@@ -40,5 +40,5 @@ def credits(shape: Shape, graph: Graph, sources: Sources, scales: Floats, items:
         [*graph.targets[links].tolist(), *graph.own_items[rows[own]].tolist()],
         sources.offsets[1:3].searchsorted(places, "right").tolist(),
         np.where(sources.terms[places] < term_count, sources.terms[places], rows[places]).tolist(),
-        np.maximum(np.concatenate([linked, graph.own_bonuses[graph.streams[rows[own]]]]), _LEAST).tolist(),
+        np.maximum(np.concatenate([linked, graph.own_bonuses[sources.streams[own]]]), _LEAST).tolist(),
     )

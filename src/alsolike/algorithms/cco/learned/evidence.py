@@ -31,7 +31,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, indicators: int, *, timed: bool) -> "Shape":
-        hop = 4 * (indicators + (indicators > 1)) * (1 + timed)
+        hop = 4 * (indicators + 2 * (indicators > 1)) * (1 + timed)
         return cls(indicators, 1 + timed, hop, hop + 4, hop + 4 + -(-indicators * (1 + timed) // 4) * 4)
 
 
@@ -39,7 +39,6 @@ class Graph(NamedTuple):
     offsets: Longs
     targets: Codes
     weights: Words
-    streams: Codes  # for each source
     own_items: Codes
     own_bonuses: Floats
     leanings: Floats
@@ -88,8 +87,8 @@ def _follow_links(
         for ahead in range(at if at == first else at + 3, min(at + 4, last)):
             _prefetch_links(graph, sources.rows[ahead])
         source, weight, recent = sources.rows[at], sources.weights[at], sources.recent_weights[at]
-        stream = graph.streams[source]
-        column = np.uint64(4 * shape.spans * stream)
+        stream = sources.streams[at]
+        column = np.uint64(min(4 * shape.spans * stream, shape.hop - 4 * shape.spans))
         for link in range(np.uint64(graph.offsets[source]), np.uint64(graph.offsets[source + 1])):
             slot, end = _slot(graph.targets[link], slots, found, end)
             weights, place = widen(graph.weights[link]), np.int64(slot * width + column)
@@ -163,7 +162,7 @@ def gather(
         end = int(np.int64(_follow_links(shape, graph, sources, query, evidence, out.items, np.uint64(end))))
         out.offsets[query + 1], evidence.used[0] = end, end + 1
         for column in range(0, shape.hop, 4):
-            is_only_the_users = 0 < column // (4 * shape.spans) < shape.indicators
+            is_only_the_users = column // (4 * shape.spans) not in (0, shape.indicators)
             top = sources.user_weights[query] if is_only_the_users else 1
             _set_scales(rows, shape.width, column, start, end, scales, top)
         _score_roughly(shape, graph, rows, scales, out, query)

@@ -62,13 +62,18 @@ class LearnedScorer:
         primary_terms, pool = primary_terms[:items], np.arange(len(terms), len(terms) + items, dtype=np.uint32)
         pools = tables.offsets[-1] > tables.offsets[len(terms)]
         hop_sources = pool if pools else np.where(primary_terms < len(terms), primary_terms, pool)
-        streams = np.concatenate([terms.kinds, np.full(items, self._shape.indicators, np.uint32)])
         leading = np.argpartition(-tables.leanings[1::2], min(_POPULAR, items - 1))[: _POPULAR * weighs_popular]
         popular = np.sort(leading).astype(np.uint32)
         self._past = Past(
-            *histories.events, histories.times, tables.clock, terms.kinds, tables.own_items, primary_terms
+            *histories.events,
+            histories.times,
+            tables.clock,
+            terms.kinds,
+            tables.own_items,
+            primary_terms,
+            self._shape.indicators,
         )
-        self._graph = Graph(*tables[:3], streams, *tables[3:6], hop_sources, popular)
+        self._graph = Graph(*tables[:6], hop_sources, popular)
         self._items = features.Items(tables.facts.reshape(items, -1), tables.factors.reshape(items, -1), terms.kinds)
         self._local = threading.local()
 
@@ -116,13 +121,14 @@ class LearnedScorer:
     def _workspace(self) -> _Workspace:
         if not hasattr(self._local, "workspace"):
             shape, (items, facts), queries = self._shape, self._items.facts.shape, _QUERIES_PER_CALL
-            sources, room = len(self._graph.streams), items + evidence.ITEMS_PER_CALL + 2
+            sources, room = len(self._graph.offsets) - 1, items + evidence.ITEMS_PER_CALL + 2
             item_width, query_width = features.widths(shape, facts)
             listed = 3 * sources + evidence.ITEMS_PER_CALL
             self._local.workspace = _Workspace(
                 np.zeros(sources, np.uint32),
                 np.zeros(self._kinds, np.int64),
                 Sources(
+                    np.empty(listed, np.uint32),
                     np.empty(listed, np.uint32),
                     np.empty(listed, np.uint32),
                     np.empty(listed, np.float32),

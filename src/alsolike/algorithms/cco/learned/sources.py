@@ -21,6 +21,7 @@ class Past(NamedTuple):
     kinds: Codes
     own_items: Codes
     primary_terms: Codes  # for each item; the number of terms where it has none
+    indicators: int
 
 
 class Sources(NamedTuple):
@@ -28,6 +29,7 @@ class Sources(NamedTuple):
 
     rows: Codes
     terms: Codes  # the event behind each: for a pooled item, the newest on it
+    streams: Codes
     weights: Floats
     recent_weights: Floats
     repeats: Floats
@@ -36,8 +38,8 @@ class Sources(NamedTuple):
 
 
 @helper
-def _append(sources: Sources, size: int, row: int, term: int, weight: float, recent_weight: float) -> int:
-    sources.rows[size], sources.terms[size], sources.repeats[size] = row, term, 1
+def _append(sources: Sources, size: int, row: int, term: int, stream: int, weight: float, recent_weight: float) -> int:
+    sources.rows[size], sources.terms[size], sources.streams[size], sources.repeats[size] = row, term, stream, 1
     sources.weights[size], sources.recent_weights[size] = weight, recent_weight
     return size + 1
 
@@ -56,10 +58,13 @@ def _add_history(
             recent = weight
             if len(past.clock):
                 recent *= np.exp2((past.times[at] - max(past.clock[0], past.times[first])) / past.clock[1]) + 1e-9
-            size = places[term] = _append(sources, size, term, term, weight, recent)
+            size = places[term] = _append(sources, size, term, term, past.kinds[term], weight, recent)
             pooled = term_count + past.own_items[term]
-            if past.own_items[term] < items and not places[pooled]:
-                size = places[pooled] = _append(sources, size, pooled, term, weight, recent)
+            if past.own_items[term] < items:
+                if not places[pooled]:
+                    size = places[pooled] = _append(sources, size, pooled, term, past.indicators + 1, weight, recent)
+                if past.kinds[term] == 0:
+                    sources.streams[places[pooled] - 1] = past.indicators
     for row in sources.rows[start:size]:
         places[row] = 0
     return size
@@ -69,8 +74,8 @@ def _add_history(
 def _add_item(item: int, weight: float, past: Past, sources: Sources, size: int) -> int:
     term, term_count = past.primary_terms[item], len(past.kinds)
     if term < term_count:
-        size = _append(sources, size, term, term, weight, weight)
-    return _append(sources, size, term_count + item, term, weight, weight)
+        size = _append(sources, size, term, term, 0, weight, weight)
+    return _append(sources, size, term_count + item, term, past.indicators, weight, weight)
 
 
 @kernel
