@@ -19,14 +19,14 @@ class Subjects(NamedTuple):
     history_lengths: Longs  # for each kind of history
     set_items: Codes  # distinct
 
-    def part(self, queries: slice | Longs) -> "Subjects":
+    def part(self, queries: slice | Longs) -> Subjects:
         return Subjects(self.users[queries], self.items[queries], *self[2:])
 
-    def of_users(self, users: Longs) -> "Subjects":
+    def of_users(self, users: Longs) -> Subjects:
         """One query, asked for each of `users`."""
         return self._replace(users=users, items=self.items.repeat(len(users)))
 
-    def of_items(self, items: Longs) -> "Subjects":
+    def of_items(self, items: Longs) -> Subjects:
         return self._replace(users=self.users.repeat(len(items)), items=items)
 
 

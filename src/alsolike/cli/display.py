@@ -57,7 +57,7 @@ def _print_table(columns: dict[str, list[str]], numeric: set[str]) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def print_report(report: "TrainingReport") -> None:
+def print_report(report: TrainingReport) -> None:
     _print_intake(report.events_read, "events")
     if report.items_read:
         _print_intake(report.items_read, "items")
@@ -78,7 +78,7 @@ def print_report(report: "TrainingReport") -> None:
         say(f"Warning: {warning}")
 
 
-def _print_intake(intake: "Intake", noun: str) -> None:
+def _print_intake(intake: Intake, noun: str) -> None:
     files = f" from {intake.files:,} files" if intake.files > 1 else ""
     roles = [role for role in ("user", "item", "event", "time") if intake.columns.get(role, role) != role]
     columns = ", ".join(f"{role}={intake.columns[role]}" for role in roles)
@@ -89,7 +89,7 @@ def _print_intake(intake: "Intake", noun: str) -> None:
         say(f"    {example}")
 
 
-def print_results(model: "Model", results: "Recommendations", *, first_rank: int = 1, why: bool) -> None:
+def print_results(model: Model, results: Recommendations, *, first_rank: int = 1, why: bool) -> None:
     columns = {
         "rank": [str(rank) for rank in range(first_rank, first_rank + len(results))],
         "item": [result.item for result in results],
@@ -114,7 +114,7 @@ def print_results(model: "Model", results: "Recommendations", *, first_rank: int
             say(note)
 
 
-def _in_words(model: "Model", reason: "Reason") -> str:
+def _in_words(model: Model, reason: Reason) -> str:
     events = [f"{each.event} {model.title(each.item) or each.item}" for each in reason.because[:_EVIDENCE_SHOWN]]
     if len(reason.because) > _EVIDENCE_SHOWN:
         events.append(f"{len(reason.because) - _EVIDENCE_SHOWN:,} more")

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
 from alsolike.config.values import plain
 from alsolike.errors import did_you_mean, listed, shown
-
-Shape = TypeVar("Shape", bound=msgspec.Struct)
 
 _PLAIN_WORDS = {
     "`int`": "a whole number",
@@ -84,7 +82,7 @@ class Keys:
         return picked
 
 
-class Spelling(Keys, Generic[Shape]):
+class Spelling[Shape: msgspec.Struct](Keys):
     """The keys of a struct. `readers` turn what users write for a key into what its field holds."""
 
     def __init__(

@@ -27,7 +27,7 @@ class Texts:
         self.offsets, self.text = frozen(offsets), frozen(text)
 
     @staticmethod
-    def of(strings: "pl.Series") -> "Texts":
+    def of(strings: pl.Series) -> Texts:
         array = strings.rechunk().to_arrow()
         _, offsets, text = array.buffers()
         edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
@@ -44,14 +44,14 @@ class Texts:
         return [str(text[offsets[code] : offsets[code + 1]], "utf-8", "replace") for code in codes]
 
     @cached_property
-    def series(self) -> "pl.Series":
+    def series(self) -> pl.Series:
         import polars as pl
         import pyarrow as pa
 
         buffers = pa.py_buffer(self.offsets), pa.py_buffer(self.text)
         return pl.Series(pa.LargeStringArray.from_buffers(len(self), *buffers))
 
-    def take(self, codes: Codes) -> "Texts":
+    def take(self, codes: Codes) -> Texts:
         offsets = offsets_of(look_up(np.diff(self.offsets).astype(np.uint32), codes))
         text = np.zeros(offsets[-1] + READ_PAST_END, np.uint8)
         in_parallel(
@@ -103,7 +103,7 @@ def scoped(scope: str, value: str) -> str:
     return f"{scope}\0{value}"
 
 
-def scoped_keys(scope: "pl.Expr", value: "pl.Expr") -> "pl.Expr":
+def scoped_keys(scope: pl.Expr, value: pl.Expr) -> pl.Expr:
     return scope + "\0" + value
 
 

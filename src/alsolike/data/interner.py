@@ -9,13 +9,15 @@ then compared byte for byte: ids never collide.
 """
 
 import threading
+from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from alsolike.data.ids import Texts
-from alsolike.kernels.arrays import Array, Bytes, Codes, Longs, Whole, Words, frozen
+from alsolike.kernels.arrays import Bytes, Codes, Longs, Whole, Words, frozen
 from alsolike.kernels.hashing import HASHED, READ_PAST_END, hash_of, home, key_of
 from alsolike.kernels.jit import helper, kernel, prefetch, put_word, word_at
 
@@ -84,7 +86,7 @@ class Interner:
                 _move_slots(old, self._slots)
 
 
-def _with_room(array: Array, used: int, more: int) -> Array:
+def _with_room[Array: NDArray[Any]](array: Array, used: int, more: int) -> Array:
     if used + more <= len(array):
         return array
     larger: Array = np.empty_like(array, shape=2 * (used + more))

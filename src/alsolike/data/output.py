@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,6 @@ from alsolike.data.reading.blocks import ARROW_CODECS
 from alsolike.errors import DataError, listed, reason_of
 from alsolike.kernels.arrays import Codes
 from alsolike.kernels.threads import in_order
-
-Task = TypeVar("Task")
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMATS = (*_SEPARATORS, ".parquet", ".jsonl", ".ndjson")
@@ -99,7 +97,7 @@ class TableFile:
         is_formula = texts.str.contains(r"^(?:\s*[=+\-@\u{FF1D}\u{FF0B}\u{FF0D}\u{FF20}]|[\t\r\n])")
         return ("'" + texts).zip_with(is_formula & ~texts.str.contains(r"^-[0-9]+$"), texts)
 
-    def write(self, make: Callable[[Task], Columns], tasks: Iterable[Task]) -> int:
+    def write[Task](self, make: Callable[[Task], Columns], tasks: Iterable[Task]) -> int:
         """Write `make(task)` for one task or more, in order and on every thread. Returns the number of rows."""
         with self._replacing() as file:
             if self._format == ".parquet":

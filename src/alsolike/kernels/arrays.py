@@ -1,6 +1,6 @@
 """The array types that kernels exchange."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,18 +14,15 @@ Longs = NDArray[np.int64]  # offsets, counts, and times in milliseconds since 19
 Words = NDArray[np.uint64]  # hashes, sort keys and bit sets
 Whole = int | np.integer[Any]  # inside a kernel, where Python's own integers do not exist
 
-Array = TypeVar("Array", bound=NDArray[Any])
-Arrays = TypeVar("Arrays", bound=tuple[NDArray[Any], ...])
 
-
-def frozen(array: Array) -> Array:
+def frozen[Array: NDArray[Any]](array: Array) -> Array:
     """A read-only view. Mapped files are read-only, and numba compiles a kernel once for each kind."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-def all_frozen(arrays: Arrays) -> Arrays:
+def all_frozen[Arrays: tuple[NDArray[Any], ...]](arrays: Arrays) -> Arrays:
     """A named tuple of arrays, with each one frozen."""
     views: list[Any] = [frozen(array) for array in arrays]
     return type(arrays)(*views)

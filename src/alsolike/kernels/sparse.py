@@ -34,7 +34,7 @@ class Rows(NamedTuple):
         offsets = offsets_of(sizes)
         return offsets, np.arange(offsets[-1]) + (self.offsets[numbers] - offsets[:-1]).repeat(sizes)
 
-    def take(self, numbers: Longs) -> "Rows":
+    def take(self, numbers: Longs) -> Rows:
         offsets, places = self.places(numbers)
         return Rows(offsets, self.values[places])
 

@@ -5,12 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
 
 from alsolike.errors import ConfigError, shown
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 SMALLEST_SHARE = 1 << 14  # rows that are worth handing to another thread
 
@@ -18,13 +14,13 @@ SMALLEST_SHARE = 1 << 14  # rows that are worth handing to another thread
 def thread_count() -> int:
     """`ALSOLIKE_THREADS`, or the number of processors that this process may use."""
     if not (asked := os.environ.get("ALSOLIKE_THREADS")):
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not asked.isdecimal() or int(asked) < 1:
         raise ConfigError(f"ALSOLIKE_THREADS is {shown(asked)}. Set it to a whole number from 1 up, or unset it.")
     return int(asked)
 
 
-def in_order(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+def in_order[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
     """Yield `work(task)` for each task, working only a little ahead so that memory stays bounded."""
     threads = thread_count()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="alsolike")
@@ -40,7 +36,7 @@ def in_order(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[
         pool.shutdown(cancel_futures=True)
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def in_parallel[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """`work(task)` for every task."""
     tasks = list(tasks)
     return list(in_order(work, tasks) if len(tasks) > 1 else map(work, tasks))

@@ -107,7 +107,7 @@ def from_arrays(algorithm: Algorithm, arrays: Arrays) -> Parts:
     return Parts(algorithm, catalogue, histories, term_items, links, learned)
 
 
-def _learned(read: "_Reader", indicators: int, term_starts: Longs, items: int) -> Learned:
+def _learned(read: _Reader, indicators: int, term_starts: Longs, items: int) -> Learned:
     terms, targets = int(term_starts[-1]), read.array("learned.targets", np.uint32, below=items)
     clock = read.array("learned.clock", np.int64)
     _require(len(clock) == 0 or (len(clock) == 2 and clock[1] > 0), "learned.clock")

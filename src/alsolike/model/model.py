@@ -31,7 +31,7 @@ log = logging.getLogger("alsolike")
 class Model:
     """An immutable recommender, made by `train` or `load`. Any number of threads may query one at once."""
 
-    def __init__(self, parts: Parts, report: "TrainingReport | None" = None) -> None:
+    def __init__(self, parts: Parts, report: TrainingReport | None = None) -> None:
         self.parts = parts
         self.report = report
         self._path = QueryPath(parts)
@@ -54,7 +54,7 @@ class Model:
         prepared = path.prepare(asked)
         codes, scores = unpack(path.run(prepared.subjects, prepared.plan, prepared.page)[1])
         items = codes.tolist()
-        results = Recommendations(map(Recommendation, catalogue.ids.decode(items), scores.tolist()))
+        results = Recommendations(map(Recommendation, catalogue.ids.decode(items), scores.tolist(), strict=True))
         if asked.with_ranks:
             names = [ranking.name for ranking in self.parts.algorithm.rankings]
             for item, result in zip(items, results, strict=True):
@@ -76,7 +76,7 @@ class Model:
         query: QuerySource = None,
         progress: Progress | bool | None = None,
         **fields: Any,
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """A table of `user` (or `source`), `rank`, `item` and `score`, for one query asked of many subjects.
 
         Give `users` or `items`: a list, a table or a file of ids, or True for all that the model knows.
@@ -120,7 +120,7 @@ class Model:
         """Write the model to a new folder, or replace the model in one. No other folder is written to."""
         directory.save(self.parts, as_path(path))
 
-    def _batch(self, users: Any, items: Any, query: Query, progress: Progress) -> "Batch":
+    def _batch(self, users: Any, items: Any, query: Query, progress: Progress) -> Batch:
         from alsolike.model.batch import Batch
 
         if (users is None) == (items is None):

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from alsolike.kernels.arrays import Array, Codes, Doubles, Floats, Longs, Words, frozen
+from alsolike.kernels.arrays import Codes, Doubles, Floats, Longs, Words, frozen
 from alsolike.kernels.jit import kernel, prefetch
 from alsolike.kernels.sparse import Rows, offsets_of, tally
 from alsolike.kernels.threads import in_order, steps, thread_count
@@ -59,7 +60,7 @@ def strongest_links(
     return Links(links, llr)
 
 
-def find_links(
+def find_links[Array: NDArray[Any]](
     users_of: Rows,
     columns_of: Rows,
     width: int,

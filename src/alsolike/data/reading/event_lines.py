@@ -104,7 +104,7 @@ def _as_json(structs: pl.Series, wanted: pl.Series) -> pl.Series:
 def _is_object(text: str) -> bool:
     try:
         msgspec.json.decode(text, type=dict | None)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

@@ -60,7 +60,7 @@ def _object(line: str | bytes) -> dict[str, Any] | None:
     """JSON5 also takes the NaN that Python writes, and a trailing comma."""
     try:
         entry = decode_json5(line if isinstance(line, str) else line.decode())
-    except (pyjson5.Json5Exception, ValueError):
+    except pyjson5.Json5Exception, ValueError:
         return None
     return entry if isinstance(entry, dict) else None
 

@@ -43,7 +43,7 @@ class Piece:
     def keep(self, wanted: pl.Series) -> None:
         self.table, self.lines = self.table.filter(wanted), self.lines.filter(wanted)
 
-    def extend(self, later: "Piece") -> None:
+    def extend(self, later: Piece) -> None:
         self.table = pl.concat([self.table, later.table.select(self.table.columns)], rechunk=True)
         self.lines = pl.concat([self.lines, later.lines])
         self.faults += later.faults

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -29,7 +29,6 @@ from alsolike.kernels.threads import in_order
 from alsolike.progress import Progress
 
 Source = Any  # a path to a file or folder, or a polars, pandas or Arrow table
-Prepared = TypeVar("Prepared")
 
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError)
 
@@ -38,7 +37,7 @@ def name_of(source: Source, noun: str) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else f"The table of {noun}"
 
 
-def read_pieces(
+def read_pieces[Prepared](
     source: Source, noun: str, layout: Layout, prepare: Callable[[Piece], Prepared], intake: Intake, progress: Progress
 ) -> Iterator[Prepared]:
     """Yield `prepare(piece)` for each piece, in order. What it leaves out of a piece is counted in `intake`."""

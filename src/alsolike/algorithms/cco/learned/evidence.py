@@ -30,7 +30,7 @@ class Shape(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, indicators: int, *, timed: bool) -> "Shape":
+    def of(cls, indicators: int, *, timed: bool) -> Shape:
         hop = 4 * (indicators + 2 * (indicators > 1)) * (1 + timed)
         return cls(indicators, 1 + timed, hop, hop + 4, hop + 4 + -(-indicators * (1 + timed) // 4) * 4)
 
