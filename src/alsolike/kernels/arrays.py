@@ -9,10 +9,19 @@ Bytes = NDArray[np.uint8]
 Codes = NDArray[np.uint32]  # numbers that stand for users, items or terms
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
+Shorts = NDArray[np.uint16]  # the high halves of single-precision numbers, which keep two or three digits
 Doubles = NDArray[np.float64]
 Longs = NDArray[np.int64]  # offsets, counts, and times in milliseconds since 1970
 Words = NDArray[np.uint64]  # hashes, sort keys and bit sets
 Whole = int | np.integer[Any]  # inside a kernel, where Python's own integers do not exist
+
+
+def shortened(numbers: Floats) -> Shorts:
+    return numbers.view(np.uint16)[..., 1::2].flatten()
+
+
+def widened(numbers: Shorts) -> Floats:
+    return (numbers.astype(np.uint32) << 16).view(np.float32)
 
 
 def frozen[Array: NDArray[Any]](array: Array) -> Array:

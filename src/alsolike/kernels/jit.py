@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from llvmlite import ir
-from numba import njit
+from numba import njit, typeof
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
@@ -25,6 +25,22 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
         return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no cache directory is writable, so every process compiles for itself
         return cast(Function, njit(**_OPTIONS)(function))
+
+
+def pinned_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel whose callers always pass the types of its first call, so that none are looked up again.
+
+    Telling the types of a few named tuples takes numba longer than a short kernel runs.
+    """
+    dispatcher: Any = kernel(function)
+    compiled: list[Callable[..., Any]] = []
+
+    def call(*arguments: Any) -> Any:
+        if not compiled:
+            compiled.append(dispatcher.compile(tuple(map(typeof, arguments))))
+        return compiled[0](*arguments)
+
+    return cast(Function, call)
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:

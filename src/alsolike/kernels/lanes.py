@@ -1,6 +1,7 @@
 """Short vectors of single-precision numbers that stay in registers. numba has no such type of its own.
 
-Lanes add and multiply with `+` and `*`, by other lanes or by a number. Arrays are flat and contiguous.
+Lanes add and multiply with `+` and `*`, by other lanes or by a number. They load from flat arrays of `Floats` or
+`Shorts`, and are stored in `Floats`.
 """
 
 import operator
@@ -35,7 +36,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _Lanes
     if context.enable_boundscheck:
         for index in (args[1], builder.add(args[1], args[1].type(kind.width - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
-    return builder.bitcast(builder.gep(array.data, [args[1]]), context.get_value_type(kind).as_pointer())
+    stored = ir.VectorType(context.get_data_type(signature.args[0].dtype), kind.width)
+    return builder.bitcast(builder.gep(array.data, [args[1]]), stored.as_pointer())
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, kind: _LanesType) -> Any:
@@ -65,7 +67,11 @@ def _lane_by_lane(name: str, *given: Any) -> Any:
 def _loader(kind: _LanesType) -> Callable[..., Lanes]:
     def load(_: Any, array: Any, start: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.load(_address(context, builder, signature, args, kind), align=4)
+            stored = builder.load(_address(context, builder, signature, args, kind), align=array.dtype.bitwidth // 8)
+            if array.dtype == types.uint16:
+                whole = ir.VectorType(cgutils.int32_t, kind.width)
+                stored = builder.shl(builder.zext(stored, whole), whole([16] * kind.width))
+            return builder.bitcast(stored, context.get_value_type(kind))
 
         return kind(array, types.int64), emit
 
@@ -91,18 +97,6 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.int64, lanes), emit
-
-
-@operation
-def widen(_: Any, word: Any) -> Any:
-    """Four lanes from a word that holds the high 16 bits of each."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        whole = ir.VectorType(cgutils.int32_t, 4)
-        halves = builder.zext(builder.bitcast(args[0], ir.VectorType(ir.IntType(16), 4)), whole)
-        return builder.bitcast(builder.shl(halves, whole([16] * 4)), context.get_value_type(_FOUR))
-
-    return _FOUR(types.uint64), emit
 
 
 @operation

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from alsolike.algorithms.cco.classic import LinkIndex
-from alsolike.algorithms.cco.learned.factors import RANK
+from alsolike.algorithms.cco.learned.evidence import Shape
+from alsolike.algorithms.cco.learned.features import widths
 from alsolike.algorithms.cco.learned.network import UNITS, Network
-from alsolike.algorithms.cco.learned.scorer import Learned, feature_counts
-from alsolike.algorithms.cco.learned.tables import Tables, fact_count
+from alsolike.algorithms.cco.learned.scorer import Learned
+from alsolike.algorithms.cco.learned.tables import Tables, profile_width
 from alsolike.config.engine import Algorithm
 from alsolike.data.histories import Histories, Terms
 from alsolike.data.ids import Ids, Texts
@@ -114,15 +115,14 @@ def _learned(read: _Reader, indicators: int, term_starts: Longs, items: int) -> 
     tables = Tables(
         read.offsets("learned.offsets", terms + items, len(targets)),
         targets,
-        read.array("learned.weights", np.uint64, len(targets)),
+        read.array("learned.weights", np.uint16, 4 * len(targets)),
         read.array("learned.own-items", np.uint32, terms, items + 1),
         read.array("learned.own-bonuses", np.float32, indicators),
         read.array("learned.leanings", np.float32, 2 * items),
-        read.array("learned.facts", np.float32, fact_count(indicators, len(clock) > 0) * items),
-        read.array("learned.factors", np.float32, RANK * items),
+        read.array("learned.profiles", np.uint16, profile_width(indicators, timed=len(clock) > 0) * items),
         clock,
     )
-    of_item, of_query = feature_counts(tables)
+    of_item, of_query = widths(Shape.of(indicators, timed=len(clock) > 0))
     weights = read.array("network.weights", np.float32, (of_item + of_query + 1) * UNITS)
     return Learned(tables, Network(weights, read.array("network.bounds", np.float32, 2 * of_query)))
 

@@ -11,7 +11,7 @@ from alsolike.algorithms.cco.learned.evidence import Shape
 from alsolike.algorithms.cco.learned.features import widths
 from alsolike.algorithms.cco.learned.network import Lists, Network, fit_networks
 from alsolike.algorithms.cco.learned.scorer import SHORTLIST, Learned
-from alsolike.algorithms.cco.learned.tables import Material, fact_count, indicators_about_items, make_tables
+from alsolike.algorithms.cco.learned.tables import Material, indicators_about_items, make_tables
 from alsolike.data.splitting import fractions
 from alsolike.errors import shown
 from alsolike.kernels.arrays import Flags, Words
@@ -46,7 +46,7 @@ def choose_scoring(parts: Parts, user_hashes: Words, progress: Progress) -> Choi
     progress.step("Holding out events")
     material = Material(algorithm, histories, user_hashes, parts.term_items, parts.catalogue.ids.hashes())
     about_items = indicators_about_items(material)
-    features = widths(Shape.of(indicators, timed=True), fact_count(indicators, timed=True))[0]
+    features = widths(Shape.of(indicators, timed=True))[0]
     most_users = min(_MOST_USERS, _MOST_BYTES // (4 * SHORTLIST * features))
     hold_outs = _enough(by_time(material, most_users), most_users) if len(histories.times) else []
     if _users_in(hold_outs) < FEWEST_USERS:

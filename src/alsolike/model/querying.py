@@ -38,7 +38,7 @@ class QueryPath:
             self.learned = LearnedScorer(parts.learned, parts.histories, weighs_popular=popular)
         self.selector = Selector(parts)
         self._eligibility = Eligibility(parts)
-        algorithm = parts.algorithm
+        algorithm, self._items = parts.algorithm, len(parts.catalogue)
         self._history_lengths = [self._lengths(tuple(algorithm.histories), learned) for learned in (False, True)]
         self.is_personal = algorithm.recs_model != "backfill" or len(parts.links.llr) > 0
 
@@ -69,7 +69,7 @@ class QueryPath:
             not return_self,
             algorithm.recs_model != "collabFiltering",
             query.skip,
-            min(algorithm.num if query.num is None else query.num, len(catalogue)),
+            min(algorithm.num if query.num is None else query.num, self._items),
         )
         conditions = self._eligibility.conditions(query)
         return Prepared(subjects, conditions, self._eligibility.plan(conditions, is_learned), page)
@@ -89,7 +89,7 @@ class QueryPath:
     def shortlist(self, scorer: LearnedScorer, subjects: Subjects, plan: Plan, page: Page) -> tuple[Longs, Words]:
         """The roughly best eligible items of the first few queries: enough for the page, and in order if it is deep."""
         touched, count = scorer.gather(subjects)
-        length = min(max(page.skip + page.num, SHORTLIST), len(self.parts.catalogue))
+        length = min(max(page.skip + page.num, SHORTLIST), self._items)
         sizes, keys = np.empty(count, np.int64), np.empty(count * length, np.uint64)
         plan = plan._replace(boosted=_NO_CODES) if len(plan.boosted) else plan
         page = Page(page.banned, page.bans_own_item, False, 0, length, length > SHORTLIST)
@@ -121,4 +121,4 @@ class QueryPath:
     def link_places(self, item: int) -> Longs:
         """Where an item's links are in the model's arrays, for all indicators."""
         rows = self.parts.links.terms_of
-        return rows.places(np.arange(item, rows.height, len(self.parts.catalogue)))[1]
+        return rows.places(np.arange(item, rows.height, self._items))[1]

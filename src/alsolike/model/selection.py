@@ -7,7 +7,7 @@ import numpy as np
 
 from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs, Words
-from alsolike.kernels.jit import helper, kernel
+from alsolike.kernels.jit import helper, kernel, pinned_kernel
 from alsolike.kernels.topk import code_of, keep_largest, pack, sort_descending
 from alsolike.model.eligibility import Plan
 from alsolike.model.parts import Parts
@@ -81,7 +81,7 @@ def _is_eligible(item: np.uint32, allowed: Words, marks: Bytes) -> bool:
     return bool(is_allowed > np.uint64(marks[item]))
 
 
-@kernel
+@pinned_kernel
 def _select(
     users: Longs,
     items: Longs,

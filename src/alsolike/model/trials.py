@@ -10,7 +10,6 @@ from msgspec.structs import replace as with_settings
 from alsolike.algorithms.candidates import Subjects
 from alsolike.algorithms.cco.classic import LinkIndex
 from alsolike.algorithms.cco.fit import fit_links
-from alsolike.algorithms.cco.learned.features import POPULARITY
 from alsolike.algorithms.cco.learned.network import Lists, Network
 from alsolike.algorithms.cco.learned.scorer import SHORTLIST, Learned
 from alsolike.algorithms.cco.learned.tables import Material, make_tables
@@ -83,7 +82,7 @@ class Trial:
         path = QueryPath(replace(self._parts, **scoring))
         prepared, size = path.prepare(_QUERY), len(self._parts.catalogue)
         # That an item with no primary event left is in the catalogue would give a hidden event away.
-        known = np.flatnonzero(self._tables.facts.reshape(size, -1)[:, POPULARITY]).astype(np.uint32)
+        known = self._tables.with_primary_events()
         return path, prepared._replace(plan=prepared.plan._replace(allowed=bit_set(size, known)))
 
     def _examples(self, path: QueryPath, prepared: Prepared, asked: Subjects, rows: Longs) -> Examples:

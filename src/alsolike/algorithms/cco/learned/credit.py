@@ -6,7 +6,7 @@ import numpy as np
 
 from alsolike.algorithms.cco.learned.evidence import ROUGH_WEIGHTS, Graph, Shape
 from alsolike.algorithms.cco.learned.sources import Sources
-from alsolike.kernels.arrays import Codes, Floats
+from alsolike.kernels.arrays import Codes, Floats, widened
 from alsolike.kernels.sparse import Rows, row_numbers
 
 _LEAST = 1e-9  # an event that points to an item is named, however little it adds
@@ -28,7 +28,7 @@ def credits(shape: Shape, graph: Graph, sources: Sources, scales: Floats, items:
     is_wanted = np.isin(graph.targets[links], items)
     links, owners = links[is_wanted], row_numbers(offsets)[is_wanted]
 
-    weights = (graph.weights[links].view(np.uint16).astype(np.uint32) << 16).view(np.float32).reshape(-1, 1, 4)
+    weights = widened(graph.weights.reshape(-1, 1, 4)[links])
     by_span = np.stack([sources.weights[owners], sources.recent_weights[owners]], axis=1)[:, : shape.spans, None]
     scaled = scales[: shape.hop].reshape(-1, shape.spans, 4)[sources.streams[owners]]
     linked = (weights * by_span * scaled * ROUGH_WEIGHTS).sum(axis=(1, 2))

@@ -10,13 +10,14 @@ import numpy as np
 
 from alsolike.algorithms.candidates import Candidates
 from alsolike.algorithms.cco.learned.sources import Sources
-from alsolike.kernels.arrays import Codes, Floats, Longs, Words
-from alsolike.kernels.jit import helper, kernel, prefetch
-from alsolike.kernels.lanes import fill4, larger, load4, multiply_add, store, total, widen
+from alsolike.kernels.arrays import Codes, Floats, Longs, Shorts, Whole, Words
+from alsolike.kernels.jit import helper, pinned_kernel, prefetch
+from alsolike.kernels.lanes import Lanes, fill4, larger, load4, multiply_add, store, total
 from alsolike.kernels.topk import code_of, keep_largest, pack, score_of
 
 ROUGH_WEIGHTS = np.array([1, 0, 0, 1], np.float32)  # of a link's four
-HOPS = 30
+HOPS = 16
+_LEAST_PEAK = 1e-20
 ITEMS_PER_CALL = 1 << 13  # rows of evidence that stay in the cache until they are read
 
 
@@ -38,7 +39,7 @@ class Shape(NamedTuple):
 class Graph(NamedTuple):
     offsets: Longs
     targets: Codes
-    weights: Words
+    weights: Shorts
     own_items: Codes
     own_bonuses: Floats
     leanings: Floats
@@ -47,7 +48,7 @@ class Graph(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """Row `n` is about the candidate at `n - 1`. Row 0 takes what is not wanted."""
+    """Row `n` is about the candidate at `n - 1`. Row 0 stands for none."""
 
     rows: Floats
     scales: Floats  # for each query, a row that brings the largest of each sum to 1
@@ -57,11 +58,10 @@ class Evidence(NamedTuple):
 
 @helper
 def _prefetch_links(graph: Graph, source: np.uint32) -> None:
-    start = graph.offsets[source]
-    for line in range(2):
-        prefetch(graph.targets, start + 16 * line)
-    for line in range(4):
-        prefetch(graph.weights, start + 8 * line)
+    for link in range(graph.offsets[source], graph.offsets[source + 1] + 8, 16):
+        prefetch(graph.targets, link)
+        prefetch(graph.weights, 4 * link)
+        prefetch(graph.weights, 4 * link + 32)
 
 
 @helper
@@ -69,10 +69,23 @@ def _slot(item: np.uint32, slots: Codes, found: Codes, end: np.uint64) -> tuple[
     """An item's row, which is the next if it has none yet, and the new number of rows."""
     slot = np.uint64(slots[item])
     found[end] = item
-    end += np.uint64(slot == 0)
-    slot = slot if slot else end
+    is_new = np.uint64(slot == 0)
+    end += is_new
+    slot += is_new * end
     slots[item] = slot
     return slot, end
+
+
+@helper
+def _add(rows: Floats, place: Whole, weights: Lanes, times: float | np.float32) -> Lanes:
+    sums = multiply_add(weights, times, load4(rows, place))
+    store(rows, place, sums)
+    return sums
+
+
+@helper
+def _raise(peaks: Floats, column: Whole, lanes: Lanes) -> None:
+    store(peaks, column, larger(load4(peaks, column), lanes))
 
 
 @helper
@@ -81,6 +94,9 @@ def _follow_links(
 ) -> np.uint64:
     rows, slots, width = evidence.rows, evidence.slots, np.uint64(shape.width)
     first, last, popular = sources.offsets[3 * query], sources.offsets[3 * query + 3], graph.popular
+    peaks = evidence.scales[query * shape.width :]
+    for unset in range(shape.hop + 4):
+        peaks[unset] = _LEAST_PEAK
     for source in sources.rows[first:last]:
         prefetch(graph.offsets, source)
     for at in range(first, last):
@@ -89,12 +105,15 @@ def _follow_links(
         source, weight, recent = sources.rows[at], sources.weights[at], sources.recent_weights[at]
         stream = sources.streams[at]
         column = np.uint64(min(4 * shape.spans * stream, shape.hop - 4 * shape.spans))
+        peak = recent_peak = fill4(0)
         for link in range(np.uint64(graph.offsets[source]), np.uint64(graph.offsets[source + 1])):
             slot, end = _slot(graph.targets[link], slots, found, end)
-            weights, place = widen(graph.weights[link]), np.int64(slot * width + column)
-            store(rows, place, multiply_add(weights, weight, load4(rows, place)))
+            weights, place = load4(graph.weights, 4 * np.int64(link)), np.int64(slot * width + column)
+            peak = larger(peak, _add(rows, place, weights, weight))
             if shape.spans > 1:
-                store(rows, place + 4, multiply_add(weights, recent, load4(rows, place + 4)))
+                recent_peak = larger(recent_peak, _add(rows, place + 4, weights, recent))
+        _raise(peaks, np.int64(column), peak)
+        _raise(peaks, np.int64(column) + 4, recent_peak)
         if stream < shape.indicators and graph.own_items[source] < len(slots):
             slot, end = _slot(graph.own_items[source], slots, found, end)
             place = np.int64(slot * width) + shape.own + shape.spans * stream
@@ -104,14 +123,6 @@ def _follow_links(
     for item in popular if sources.offsets[3 * query + 1] > first else popular[:0]:
         slot, end = _slot(item, slots, found, end)
     return end
-
-
-@helper
-def _set_scales(rows: Floats, width: int, column: int, start: int, end: int, scales: Floats, top: float) -> None:
-    peak = fill4(1e-20)
-    for slot in range(start + 1, end + 1):
-        peak = larger(peak, load4(rows, slot * width + column))
-    store(scales, column, fill4(top) / peak)
 
 
 @helper
@@ -128,8 +139,8 @@ def _score_roughly(shape: Shape, graph: Graph, rows: Floats, scales: Floats, out
 
 
 @helper
-def _hop(shape: Shape, graph: Graph, evidence: Evidence, out: Candidates, query: int, keys: Words) -> None:
-    """Follow the links of the roughly best items that the user does not have yet, to the items already touched."""
+def _hop(shape: Shape, graph: Graph, evidence: Evidence, out: Candidates, query: int, keys: Words) -> Lanes:
+    """Follow the links of the roughly best items that the user lacks, to the items touched so far. Returns the peak."""
     rows, size, floor = evidence.rows, 0, np.uint64(0)
     for at in range(out.offsets[query], out.offsets[query + 1]):
         keys[size] = pack(out.scores[at], out.items[at])
@@ -139,15 +150,22 @@ def _hop(shape: Shape, graph: Graph, evidence: Evidence, out: Candidates, query:
             floor = keys[size - 1]
     size = keep_largest(keys, size, HOPS)
     for key in keys[:size]:
-        _prefetch_links(graph, graph.hop_sources[code_of(key)])
-    for key in keys[:size]:
-        source, weight = graph.hop_sources[code_of(key)], score_of(key)
+        prefetch(graph.offsets, graph.hop_sources[code_of(key)])
+    peak = fill4(_LEAST_PEAK)
+    for at in range(size):
+        for ahead in range(at + 3 if at else 0, min(at + 4, size)):
+            _prefetch_links(graph, graph.hop_sources[code_of(keys[ahead])])
+        source, weight = graph.hop_sources[code_of(keys[at])], score_of(keys[at])
         for link in range(np.uint64(graph.offsets[source]), np.uint64(graph.offsets[source + 1])):
-            place = np.int64(evidence.slots[graph.targets[link]]) * shape.width + shape.hop
-            store(rows, place, multiply_add(widen(graph.weights[link]), weight, load4(rows, place)))
+            slot = np.int64(evidence.slots[graph.targets[link]])
+            if slot:
+                peak = larger(
+                    peak, _add(rows, slot * shape.width + shape.hop, load4(graph.weights, 4 * np.int64(link)), weight)
+                )
+    return peak
 
 
-@kernel
+@pinned_kernel
 def gather(
     queries: int, shape: Shape, graph: Graph, sources: Sources, evidence: Evidence, out: Candidates, keys: Words
 ) -> int:
@@ -164,10 +182,9 @@ def gather(
         for column in range(0, shape.hop, 4):
             is_only_the_users = column // (4 * shape.spans) not in (0, shape.indicators)
             top = sources.user_weights[query] if is_only_the_users else 1
-            _set_scales(rows, shape.width, column, start, end, scales, top)
+            store(scales, column, fill4(top) / load4(scales, column))
         _score_roughly(shape, graph, rows, scales, out, query)
-        _hop(shape, graph, evidence, out, query, keys)
-        _set_scales(rows, shape.width, shape.hop, start, end, scales, 1)
+        store(scales, shape.hop, fill4(1) / _hop(shape, graph, evidence, out, query, keys))
         for item in out.items[start:end]:
             evidence.slots[item] = 0
     return queries

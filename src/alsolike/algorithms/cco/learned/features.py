@@ -12,30 +12,37 @@ import numpy as np
 from alsolike.algorithms.candidates import Candidates
 from alsolike.algorithms.cco.learned.evidence import Evidence, Shape
 from alsolike.algorithms.cco.learned.factors import RANK
-from alsolike.algorithms.cco.learned.network import BLOCK, Lists
+from alsolike.algorithms.cco.learned.network import Lists
 from alsolike.algorithms.cco.learned.sources import Sources
-from alsolike.kernels.arrays import Codes, Floats, Longs, Whole, Words
-from alsolike.kernels.jit import helper, kernel, prefetch
+from alsolike.algorithms.cco.learned.tables import AS_SOURCE, AS_TARGET, POPULARITY, profile_width
+from alsolike.kernels.arrays import Codes, Floats, Longs, Shorts, Whole, Words
+from alsolike.kernels.jit import helper, pinned_kernel, prefetch
 from alsolike.kernels.lanes import fill4, fill16, larger, load4, load16, multiply_add, root, store, total
 from alsolike.kernels.topk import code_of
 
-AS_SOURCE, AS_TARGET, ACTIVITY, POPULARITY = range(4)  # an item's first facts
+LIKENESS, _WEIGHTED_LIKENESS = range(2)  # the features that take the place of an item's first two facts
 _CONSTANT, _USER_WEIGHT, _ITEMS, _MEAN_POPULARITY, _FOCUS, _PEAKS = range(6)  # a query's first features
 
 
 class Items(NamedTuple):
-    facts: Floats  # by item and fact
-    factors: Floats  # by item and dimension
+    profiles: Shorts  # a row for each
     kinds: Codes  # of each term; the pool's sources follow the terms
 
 
-def widths(shape: Shape, facts: int) -> tuple[int, int]:
+def widths(shape: Shape) -> tuple[int, int]:
     """How many features an item has, and a query."""
-    return -(-(shape.width + facts) // BLOCK) * BLOCK, _PEAKS + shape.own + shape.indicators * shape.spans
+    return shape.width + profile_width(
+        shape.indicators, timed=shape.spans > 1
+    ) - RANK, _PEAKS + shape.own + shape.indicators * shape.spans
 
 
 @helper
-def _dot(a: Floats, b: Floats) -> float:
+def _fact(items: Items, item: Whole, fact: int) -> float:
+    return float(np.uint32(items.profiles[item, RANK + fact] << 16).view(np.float32))
+
+
+@helper
+def _dot(a: Floats, b: Floats | Shorts) -> float:
     lanes = fill16(0)
     for part in range(0, RANK, 16):
         lanes = multiply_add(load16(a, part), load16(b, part), lanes)
@@ -61,10 +68,10 @@ def _describe_query(
             if shape.spans > 1:
                 lengths[place + 1] += min(recent, 1)
         else:
-            weight = (weight + recent) * items.facts[item, AS_SOURCE]
-            count, popularity, whole = count + 1, popularity + items.facts[item, POPULARITY], whole + weight
+            weight = (weight + recent) * _fact(items, item, AS_SOURCE)
+            count, popularity, whole = count + 1, popularity + _fact(items, item, POPULARITY), whole + weight
             for part in range(0, RANK, 16):
-                store(taste, part, multiply_add(load16(items.factors[item], part), weight, load16(taste, part)))
+                store(taste, part, multiply_add(load16(items.profiles[item], part), weight, load16(taste, part)))
     size = math.sqrt(_dot(taste, taste))
     for at in range(RANK):
         taste[at] *= np.float32(1 / (size + 1e-20))
@@ -77,18 +84,16 @@ def _describe_query(
 
 
 @helper
-def _describe_item(
-    shape: Shape, items: Items, item: Whole, row: Floats, scales: Floats, taste: Floats, out: Floats
-) -> None:
+def _describe_item(shape: Shape, profile: Shorts, row: Floats, scales: Floats, taste: Floats, out: Floats) -> None:
     for column in range(0, shape.width, 4):
         store(out, column, root(load4(row, column) * load4(scales, column)))
-    facts, likeness = out[shape.width :], _dot(taste, items.factors[item])
-    for fact in range(np.uint64(items.facts.shape[1])):
-        facts[fact] = items.facts[item, fact]
-    facts[AS_SOURCE], facts[AS_TARGET] = likeness, likeness * facts[AS_TARGET]
+    facts, likeness = out[shape.width :], _dot(taste, profile)
+    for column in range(0, len(facts), 4):
+        store(facts, column, load4(profile, RANK + column))
+    facts[LIKENESS], facts[_WEIGHTED_LIKENESS] = likeness, likeness * facts[AS_TARGET]
 
 
-@kernel
+@pinned_kernel
 def describe(
     shape: Shape,
     items: Items,
@@ -109,11 +114,10 @@ def describe(
             evidence.slots[touched.items[at]] = at + 1
         _describe_query(shape, items, sources, query, scales, taste, out.queries[query])
         for place in range(len(chosen)):
-            coming, item = code_of(chosen[min(place + 6, len(chosen) - 1)]), np.int64(code_of(chosen[place]))
-            prefetch(items.facts, coming * items.facts.shape[1])
-            for part in range(0, RANK, 16):
-                prefetch(items.factors, coming * RANK + part)
+            coming, item = code_of(chosen[min(place + 8, len(chosen) - 1)]), code_of(chosen[place])
+            for part in range(0, items.profiles.shape[1] + 16, 32):
+                prefetch(items.profiles, coming * items.profiles.shape[1] + part)
             row = evidence.rows[evidence.slots[item] * shape.width :]
-            _describe_item(shape, items, item, row, scales, taste, out.items[query, place])
+            _describe_item(shape, items.profiles[item], row, scales, taste, out.items[query, place])
         for item in touched.items[touched.offsets[query] : touched.offsets[query + 1]]:
             evidence.slots[item] = 0

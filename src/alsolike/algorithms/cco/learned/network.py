@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alsolike.kernels.arrays import Flags, Floats, Longs
-from alsolike.kernels.jit import helper, kernel
+from alsolike.kernels.jit import helper, kernel, pinned_kernel
 from alsolike.kernels.lanes import Lanes, fill16, larger, load16, multiply_add, store, total, where_above
 from alsolike.kernels.threads import in_parallel
 
@@ -112,7 +112,7 @@ def _forward(lists: Lists, number: int, network: Floats, hidden: Floats, logits:
                 store(hidden, (first + step) * UNITS, units)
 
 
-@kernel
+@pinned_kernel
 def score(lists: Lists, network: Network, scores: Floats) -> None:
     """Write a positive score for each item of `len(scores)` lists."""
     for number in range(len(scores)):

@@ -9,18 +9,21 @@ from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.learned import evidence, features, network
 from alsolike.algorithms.cco.learned.credit import Credits, credits
 from alsolike.algorithms.cco.learned.evidence import Evidence, Graph, Shape
+from alsolike.algorithms.cco.learned.factors import RANK
 from alsolike.algorithms.cco.learned.network import Lists, Network
 from alsolike.algorithms.cco.learned.sources import Past, Sources, list_sources
 from alsolike.algorithms.cco.learned.tables import Tables
 from alsolike.data.histories import Histories
 from alsolike.kernels.arrays import Codes, Doubles, Floats, Longs, Words, all_frozen
-from alsolike.kernels.jit import kernel
+from alsolike.kernels.jit import pinned_kernel
 from alsolike.kernels.topk import code_of, score_of
 
 SHORTLIST = 200
 
 _QUERIES_PER_CALL = 16
 _POPULAR = 30
+# Without a user, the question is what is alike. Chance alone would answer each one with the same popular items.
+_LIKENESS = 4.0
 
 
 class Learned(NamedTuple):
@@ -41,22 +44,17 @@ class _Workspace(NamedTuple):
     ranked: Candidates
 
 
-def feature_counts(tables: Tables) -> tuple[int, int]:
-    """Of an item, and of a query."""
-    return features.widths(shape_of(tables), len(tables.facts) // (len(tables.leanings) // 2))
-
-
-def shape_of(tables: Tables) -> Shape:
-    return Shape.of(len(tables.own_bonuses), timed=len(tables.clock) > 0)
-
-
 class LearnedScorer:
     """Any number of threads may share one. What a stage returns lasts until the same thread's next `gather`."""
 
     def __init__(self, learned: Learned, histories: Histories, *, weighs_popular: bool) -> None:
         tables, terms = all_frozen(learned.tables), histories.terms
-        self._network, self._shape, self._kinds = all_frozen(learned.network), shape_of(tables), len(terms.starts) - 1
-        items = len(tables.leanings) // 2
+        self._network, self._shape, self._kinds = (
+            all_frozen(learned.network),
+            Shape.of(len(tables.own_bonuses), timed=len(tables.clock) > 0),
+            len(terms.starts) - 1,
+        )
+        items = tables.items
         primary_terms = np.full(items + 1, len(terms), np.uint32)
         primary_terms[tables.own_items[: terms.starts[1]]] = np.arange(terms.starts[1])
         primary_terms, pool = primary_terms[:items], np.arange(len(terms), len(terms) + items, dtype=np.uint32)
@@ -74,7 +72,7 @@ class LearnedScorer:
             self._shape.indicators,
         )
         self._graph = Graph(*tables[:6], hop_sources, popular)
-        self._items = features.Items(tables.facts.reshape(items, -1), tables.factors.reshape(items, -1), terms.kinds)
+        self._items = features.Items(tables.profiles.reshape(items, -1), terms.kinds)
         self._local = threading.local()
 
     def gather(self, subjects: Subjects) -> tuple[Candidates, int]:
@@ -109,7 +107,8 @@ class LearnedScorer:
         """
         space = self._workspace()
         network.score(self.describe(sizes, keys), self._network, space.scores[: len(sizes)])
-        _collect(sizes, keys, space.scores, factor, space.ranked)
+        likeness = self._shape.width + features.LIKENESS
+        _collect(sizes, keys, space.scores, space.lists, likeness, space.sources, factor, space.ranked)
         return space.ranked
 
     def credits(self, subjects: Subjects, items: Codes) -> Credits:
@@ -120,9 +119,9 @@ class LearnedScorer:
 
     def _workspace(self) -> _Workspace:
         if not hasattr(self._local, "workspace"):
-            shape, (items, facts), queries = self._shape, self._items.facts.shape, _QUERIES_PER_CALL
+            shape, items, queries = self._shape, len(self._items.profiles), _QUERIES_PER_CALL
             sources, room = len(self._graph.offsets) - 1, items + evidence.ITEMS_PER_CALL + 2
-            item_width, query_width = features.widths(shape, facts)
+            item_width, query_width = features.widths(shape)
             listed = 3 * sources + evidence.ITEMS_PER_CALL
             self._local.workspace = _Workspace(
                 np.zeros(sources, np.uint32),
@@ -145,7 +144,7 @@ class LearnedScorer:
                 ),
                 Candidates.with_room(room),
                 np.empty(4 * evidence.HOPS, np.uint64),
-                np.empty(self._items.factors.shape[1], np.float32),
+                np.empty(RANK, np.float32),
                 Lists(
                     np.zeros(queries, np.int64),
                     np.zeros((queries, SHORTLIST, item_width), np.float32),
@@ -158,8 +157,17 @@ class LearnedScorer:
         return workspace
 
 
-@kernel
-def _collect(sizes: Longs, keys: Words, scores: Floats, factor: Doubles, out: Candidates) -> None:
+@pinned_kernel
+def _collect(
+    sizes: Longs,
+    keys: Words,
+    scores: Floats,
+    lists: Lists,
+    likeness: int,
+    sources: Sources,
+    factor: Doubles,
+    out: Candidates,
+) -> None:
     end = 0
     for query in range(len(sizes)):
         start, least = end, np.inf
@@ -168,7 +176,9 @@ def _collect(sizes: Longs, keys: Words, scores: Floats, factor: Doubles, out: Ca
             weight = factor[item] if len(factor) else 1.0
             if place < scores.shape[1]:
                 out.scores[end] = scores[query, place]
-                least = min(least, scores[query, place] * weight)
+                if not sources.user_weights[query]:
+                    out.scores[end] *= np.exp(_LIKENESS * (lists.items[query, place, likeness] - 1))
+                least = min(least, out.scores[end] * weight)
             else:
                 out.scores[end] = least / 2 * score_of(keys[end]) / score_of(keys[start + scores.shape[1]]) / weight
             out.items[end] = item

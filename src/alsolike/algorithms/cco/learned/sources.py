@@ -6,7 +6,7 @@ import numpy as np
 
 from alsolike.algorithms.candidates import Subjects
 from alsolike.kernels.arrays import Codes, Floats, Longs
-from alsolike.kernels.jit import helper, kernel
+from alsolike.kernels.jit import helper, pinned_kernel
 
 _MOST_REPEATS = 16
 
@@ -78,7 +78,7 @@ def _add_item(item: int, weight: float, past: Past, sources: Sources, size: int)
     return _append(sources, size, term_count + item, term, past.indicators, weight, weight)
 
 
-@kernel
+@pinned_kernel
 def list_sources(subjects: Subjects, past: Past, places: Codes, taken: Longs, sources: Sources) -> int:
     """List as many queries as there is room for, and return their number. `places` is zero before and after."""
     size, members = 0, subjects.set_items

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alsolike.algorithms.cco.learned.factors import item_factors
+from alsolike.algorithms.cco.learned.factors import RANK, item_factors
 from alsolike.algorithms.cco.links import LinkOptions, Shared, find_links
 from alsolike.algorithms.cco.sampling import downsample, training_users, user_matrix
 from alsolike.config.engine import Algorithm
 from alsolike.data.histories import Histories
-from alsolike.kernels.arrays import Codes, Doubles, Flags, Floats, Longs, Words, frozen
+from alsolike.kernels.arrays import Codes, Doubles, Flags, Floats, Longs, Shorts, Words, frozen, shortened
 from alsolike.kernels.sparse import Rows, look_up, row_numbers, stack, tally, transpose
 from alsolike.progress import Progress
 
 LINKS_PER_SOURCE = 100
+AS_SOURCE, AS_TARGET, ACTIVITY, POPULARITY = range(4)  # an item's first facts; its other popularities follow
 
 _DISCOUNT = 0.7
 _HALF_LIVES = (12, 50, 170)  # in the span of the events: for a user's history, and all three for popularity
@@ -26,13 +27,19 @@ class Tables(NamedTuple):
 
     offsets: Longs  # a row for each source
     targets: Codes
-    weights: Words  # four for each link
+    weights: Shorts  # four for each link
     own_items: Codes  # the item that each term is an event on, or the number of items
     own_bonuses: Floats  # for each indicator, what such an event adds to the item's rough score
     leanings: Floats  # for each item, a factor and a term of its rough score
-    facts: Floats  # by item
-    factors: Floats  # by item
+    profiles: Shorts  # for each item, its direction and then its facts
     clock: Longs  # the present and a half-life, in milliseconds; empty without times
+
+    @property
+    def items(self) -> int:
+        return len(self.leanings) // 2
+
+    def with_primary_events(self) -> Codes:
+        return np.flatnonzero(self.profiles.reshape(self.items, -1)[:, RANK + POPULARITY]).astype(np.uint32)
 
 
 class Material(NamedTuple):
@@ -45,8 +52,8 @@ class Material(NamedTuple):
     item_hashes: Words
 
 
-def fact_count(indicators: int, timed: bool) -> int:
-    return 3 + indicators + len(_HALF_LIVES) * timed
+def profile_width(indicators: int, *, timed: bool) -> int:
+    return RANK + -(-(POPULARITY + indicators + len(_HALF_LIVES) * timed) // 4) * 4
 
 
 def make_tables(material: Material, about_items: Flags, progress: Progress) -> Tables:
@@ -56,8 +63,8 @@ def make_tables(material: Material, about_items: Flags, progress: Progress) -> T
     pools = about_items.sum() > 1
     progress.step("Weighing links", terms.starts[indicators] + items * pools)
 
-    def nothing(height: int) -> tuple[Rows, Words]:
-        return Rows(np.zeros(height + 1, np.int64), np.empty(0, np.uint32)), np.empty(0, np.uint64)
+    def nothing(height: int) -> tuple[Rows, Shorts]:
+        return Rows(np.zeros(height + 1, np.int64), np.empty(0, np.uint32)), np.empty(0, np.uint16)
 
     min_llrs = [indicator.min_llr for indicator in algorithm.indicators]
     matrices, links, bonuses = _matrices(material, own_items if pools else None), [], []
@@ -88,14 +95,14 @@ def make_tables(material: Material, about_items: Flags, progress: Progress) -> T
     activity = np.bincount(pooled.values, np.log1p(np.diff(pooled.offsets))[row_numbers(pooled.offsets)], items)
     activity = (activity + activity.sum() / max(len(pooled.values), 1)) / (tally(pooled.values, items) + 1)
     facts = np.stack([*factor_facts, activity, *np.log1p([*popularity, *recent])], axis=1, dtype=np.float32)
+    padding = np.zeros((items, -facts.shape[1] % 4), np.float32)
     return Tables(
         *stack([rows for rows, _ in links]),
         np.concatenate([weights for _, weights in links]),
         own_items,
         np.array(bonuses, np.float32),
         _leanings(popularity[0].astype(np.float64), recent),
-        facts.ravel(),
-        factors.ravel(),
+        shortened(np.hstack([factors, facts, padding])),
         clock,
     )
 
@@ -135,13 +142,13 @@ def _matrices(material: Material, pool: Codes | None) -> Iterator[Rows]:
 
 def _weighted_links(
     sources: Rows, height: int, targets: Rows, width: int, own: Codes | None, min_llr: float, progress: Progress
-) -> tuple[Rows, Words]:
+) -> tuple[Rows, Shorts]:
     users_of = transpose(sources, height)
     source_counts = np.maximum(np.diff(users_of.offsets), 1).astype(np.float32)
     target_counts = np.maximum(tally(targets.values, width), 1).astype(np.float32)
     by_root, by_walk = target_counts**-0.5, target_counts ** (_DISCOUNT - 1)
 
-    def weigh(shared: Shared) -> Words:
+    def weigh(shared: Shared) -> Shorts:
         counts, both = source_counts[shared.rows], shared.users.astype(np.float32)
         weights = np.empty((len(both), 4), np.float32)
         weights[:, 0] = both * (1 / (counts + 5)).repeat(shared.sizes)
@@ -149,7 +156,7 @@ def _weighted_links(
         weights[:, 2] = np.log1p(shared.llr)
         weights[:, 3] = (counts**-_DISCOUNT).repeat(shared.sizes) * by_walk.take(shared.columns)
         weights[:, 3] *= shared.votes.astype(np.float32)
-        return weights.view(np.uint16)[:, 1::2].copy().view(np.uint64).ravel()  # the high half of each
+        return shortened(weights)
 
     options = LinkOptions(LINKS_PER_SOURCE, min_llr, own, positive_only=True, discount=_DISCOUNT)
     return find_links(users_of, targets, width, options, weigh, progress.advance)
