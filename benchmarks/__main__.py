@@ -5,17 +5,36 @@ import os
 import platform
 import tempfile
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 from benchmarks.measure import Bench, alsolike, print_runs, print_table, script
 
-REAL_SETS = {"online-retail": "buy", "ml-1m": "like", "taobao-mbcgcn": "buy", "gowalla": "checkin"}
+REAL_SETS = {  # the primary event, and the length of the lists in published figures
+    "taobao-mbcgcn": ("buy", 10),
+    "jd-bvae": ("buy", 10),
+    "gowalla": ("checkin", 20),
+    "online-retail": ("buy", 10),
+    "ml-100k": ("like", 10),
+    "ml-1m": ("like", 10),
+}
 
 
-def training(bench, events, *more, primary="buy"):
-    return alsolike(
-        "train", events, "--primary", primary, "--scoring", "classic", "--model", bench.folder / "model", *more
-    )
+def training(bench, events, *more, primary="buy", scoring="auto"):
+    model = bench.folder / "model"
+    return alsolike("train", events, "--primary", primary, "--scoring", scoring, "--model", model, *more)
+
+
+def quality(bench):
+    """Recall / NDCG on the public sets, with default settings"""
+    rows = []
+    for name, (primary, k) in REAL_SETS.items() if bench.real_data else ():
+        figures = bench.figures(script("quality", bench.real_data / name, primary, k, bench.threads))
+        rows.append([f"`{name}` at {k}", *figures.values()])
+    if rows:
+        print_table(["Set", *figures], rows)
+    else:
+        print("Skipped: name the folder of the sets with --data.\n")
 
 
 def train(bench):
@@ -23,12 +42,13 @@ def train(bench):
     events = bench.generated("macys")
     ours = training(bench, events, "--min-events", 3)
     spark = script("peers/spark_cco", events, bench.folder / "spark", bench.threads)
-    runs = bench.side_by_side(
-        {"alsolike": [ours], "the Macy's method on Spark": [spark]}, slow=["the Macy's method on Spark"]
-    )
+    classic = training(bench, events, "--min-events", 3, scoring="classic")
+    jobs = {"alsolike": [ours], "the Macy's method on Spark": [spark], "alsolike, classic scoring": [classic]}
+    runs = bench.side_by_side(jobs, slow=["the Macy's method on Spark"])
     with tempfile.TemporaryDirectory() as empty_cache:
         runs["alsolike, first run after installing"] = bench.once(ours, NUMBA_CACHE_DIR=empty_cache)
     print_runs(runs)
+    print(f"By default, the scoring is {bench.figures([*ours, '--json'])['scoring']}.\n")
 
 
 def links(bench):
@@ -49,21 +69,23 @@ def batch(bench):
     """macys purchases to every user's top 10, from file to file"""
     events, out = bench.derived("macys-purchases.parquet"), bench.folder / "top.parquet"
     recommend = alsolike("recommend", bench.folder / "model", "--all-users", "--num", 10, "--out", out)
-    jobs = {"alsolike train, then recommend": [training(bench, events), recommend]}
+    jobs = {f"alsolike, {each}": [training(bench, events, scoring=each), recommend] for each in ("classic", "learned")}
     jobs |= {peer: [script("peers/top_items", peer, events, out, bench.threads)] for peer in ("similaripy", "implicit")}
-    print_runs(bench.side_by_side(jobs, slow=["implicit"]))
+    print_runs(bench.side_by_side(jobs, slow=["implicit", "alsolike, learned"]))
 
 
 def query(bench):
     """model.recommend(..., num=10): mean microseconds over random subjects"""
     rows = []
-    for kind, scale, min_events in (("macys", 1, 3), ("macys", 10, 3), ("shop", 1, 1)):
+    models = [("macys", 1, 3), ("macys", 10, 3), ("shop", 1, 1)]
+    for scoring, (kind, scale, min_events) in product(("learned", "classic"), models):
         events = bench.generated(kind, scale)
         items = ["--items", events.with_stem(f"{events.stem}-items")] if kind == "shop" else []
-        bench.once(training(bench, events, "--min-events", min_events, *items))
+        report = bench.figures(training(bench, events, "--min-events", min_events, "--json", *items, scoring=scoring))
         figures = bench.figures(script("queries", bench.folder / "model"))
-        rows.append([f"`{kind}` at scale {scale}", *(f"{value:,.0f}" if value else "" for value in figures.values())])
-    print_table(["Model", *figures], rows)
+        cells = [f"{value:,.0f}" if value else "" for value in figures.values()]
+        rows.append([f"`{kind}` at scale {scale}", report["scoring"], *cells])
+    print_table(["Model", "Scoring", *figures], rows)
 
 
 def inputs(bench):
@@ -71,7 +93,7 @@ def inputs(bench):
     files = [bench.derived(name) for name in ("macys-events.csv", "macys-long-ids.parquet")]
     files += [bench.generated("shop"), *map(bench.derived, ("shop-events.csv", "shop-lines.jsonl"))]
     jobs = {file.name: [training(bench, file)] for file in [*files, bench.generated("shop", 0.001)]}
-    for name, primary in REAL_SETS.items() if bench.real_data else ():
+    for name, (primary, _) in REAL_SETS.items() if bench.real_data else ():
         jobs[name] = [training(bench, bench.real_data / name / "events.parquet", primary=primary)]
     jobs["`alsolike --help`, for comparison"] = [alsolike("--help")]
     runs = bench.side_by_side(jobs).items()
@@ -79,7 +101,7 @@ def inputs(bench):
 
 
 def main():
-    jobs = {job.__name__: job for job in (train, links, batch, query, inputs)}
+    jobs = {job.__name__: job for job in (quality, train, links, batch, query, inputs)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(jobs)}; all by default")
     parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="where generated data is kept")

@@ -11,13 +11,13 @@ from pathlib import Path
 import typer
 
 from alsolike import __version__
-from alsolike.cli import demo, generate, recommend, train
+from alsolike.cli import demo, evaluate, generate, recommend, train
 from alsolike.errors import AlsolikeError, reason_of
 
 _STOP_SIGNALS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo.demo, train.train, recommend.recommend, generate.generate):
+for command in (demo.demo, train.train, recommend.recommend, evaluate.evaluate, generate.generate):
     app.command()(command)
 
 

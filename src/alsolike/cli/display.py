@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from alsolike.data.reading.pieces import Intake
+    from alsolike.evaluation.results import Evaluation
     from alsolike.model.model import Model
     from alsolike.model.report import TrainingReport
     from alsolike.model.results import Reason, Recommendations
@@ -75,6 +76,21 @@ def print_report(report: TrainingReport) -> None:
     _print_table({"indicator": [row.name for row in report.indicators]} | columns, numeric=set(columns))
     say()
     for warning in report.warnings:
+        say(f"Warning: {warning}")
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    from alsolike.evaluation.tables import tables
+
+    for line in evaluation.split.in_words(evaluation.primary):
+        say(line)
+    say(f"Scoring is {evaluation.scoring}: {evaluation.scoring_reason}")
+    for title, columns in tables(evaluation).values():
+        say()
+        say(f"{title}:")
+        _print_table(columns, numeric=set(list(columns)[1:]))
+    for warning in evaluation.warnings:
+        say()
         say(f"Warning: {warning}")
 
 

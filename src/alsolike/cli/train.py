@@ -3,30 +3,22 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from alsolike.cli import display
+from alsolike.cli import display, options
 from alsolike.config.values import as_path
 
 
 def train(
-    events: Annotated[Path, Argument(help="A CSV, TSV, Parquet or JSON lines file, or a folder of them.")],
+    events: options.Events,
     model: Annotated[Path, Option(metavar="DIR", help="The folder to save the model in.")],
-    primary: Annotated[str | None, Option(metavar="EVENT", help="The event to predict, such as buy.")] = None,
-    items: Annotated[Path | None, Option(metavar="FILE", help="A table of item properties.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="A Harness or PredictionIO engine config.")] = None,
-    scoring: Annotated[
-        str | None, Option(metavar="auto|classic|learned", help="auto takes learned where it does better.")
-    ] = None,
-    min_events: Annotated[
-        int | None, Option(metavar="N", min=0, help="Learn only from users with this many primary events.")
-    ] = None,
-    columns: Annotated[
-        str | None, Option(metavar="ROLE=NAME,...", help="Columns with unusual names: user=buyer,item=code.")
-    ] = None,
-    time_format: Annotated[
-        str | None, Option(metavar="FORMAT", help="day-first, month-first, seconds, a % pattern and others.")
-    ] = None,
+    primary: options.Primary = None,
+    items: options.Items = None,
+    config: options.Config = None,
+    scoring: options.Scoring = None,
+    min_events: options.MinEvents = None,
+    columns: options.Columns = None,
+    time_format: options.TimeFormat = None,
     as_json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Learn from a file of events and save a model."""

@@ -1,6 +1,7 @@
 """Reading events into flat arrays of numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,16 +49,34 @@ class EventLog:
         totals = self.action_table.group_by("event").agg(pl.col("count").sum()).filter(pl.col("count") > 0)
         return dict(totals.sort("count", "event", descending=[True, False]).iter_rows())
 
+    def named(self, names: Iterable[str]) -> Flags:
+        """Whether each event has one of `names`."""
+        flags: Flags = self.action_table["event"].is_in(list(names)).to_numpy()[self.actions]
+        return flags
 
-def read_events(source: Source, options: ReadOptions, intake: Intake, progress: Progress) -> EventLog:
+    def only(self, kept: Flags) -> EventLog:
+        actions = self.actions[kept]
+        return replace(
+            self,
+            users=self.users[kept],
+            actions=actions,
+            times=None if self.times is None else self.times[kept],
+            has_idle_users=True,
+            action_table=self.action_table.with_columns(count=tally(actions, len(self.action_table))),
+        )
+
+
+def read_events(
+    source: Source, options: ReadOptions, intake: Intake, progress: Progress, noun: str = "events"
+) -> EventLog:
     check_time_format(options.time_format)
     collector = _Collector(options, intake)
-    for numbered in read_pieces(source, "events", event_layout(options.columns), collector.number, intake, progress):
+    for numbered in read_pieces(source, noun, event_layout(options.columns), collector.number, intake, progress):
         collector.add(*numbered)
     if not collector.rows:
         fault = f"no usable rows. The first is {intake.examples[0]}." if intake.examples else "no events."
         hint = " Describe the times with --time-format." if UNREADABLE_TIME in intake.left_out else ""
-        raise DataError(f"{name_of(source, 'events')} has {fault}{hint or ' Check the export that made it.'}")
+        raise DataError(f"{name_of(source, noun)} has {fault}{hint or ' Check the export that made it.'}")
     return collector.finish()
 
 

@@ -2,10 +2,7 @@
 
 import io
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -15,8 +12,9 @@ import polars as pl
 import pyarrow as pa
 
 from alsolike.config.values import as_path
+from alsolike.data.output_file import OutputFile
 from alsolike.data.reading.blocks import ARROW_CODECS
-from alsolike.errors import DataError, listed, reason_of
+from alsolike.errors import DataError, listed
 from alsolike.kernels.arrays import Codes
 from alsolike.kernels.threads import in_order
 
@@ -75,20 +73,15 @@ class TableFile:
     """A file to be written. It appears whole or not at all."""
 
     def __init__(self, path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> None:
-        self._path = as_path(path)
-        self._codec = ARROW_CODECS.get(self._path.suffix.lower())
-        self._format = (Path(self._path.stem) if self._codec else self._path).suffix.lower()
+        name = as_path(path)
+        self._codec = ARROW_CODECS.get(name.suffix.lower())
+        self._format = (Path(name.stem) if self._codec else name).suffix.lower()
         if self._format not in _FORMATS or (self._codec and self._format == ".parquet"):
             raise DataError(
                 f"{path} does not name a format. End it in one of {listed(_FORMATS)}; "
                 f"a text format may be followed by {listed(ARROW_CODECS)}."
             )
-        if os.path.exists(self._path) and not self._path.is_file():  # noqa: PTH110 - Path.exists may raise
-            raise DataError(f"{path} is a folder or a device. Name a file to write.")
-        if any(
-            isinstance(each, str | os.PathLike) and as_path(each).resolve() == self._path.resolve() for each in inputs
-        ):
-            raise DataError(f"{path} is also the input, so it was left alone. Name another file to write.")
+        self._file = OutputFile(path, inputs)
 
     def as_cells(self, texts: pl.Series) -> pl.Series:
         """Users' text as this format must hold it: in CSV, an apostrophe keeps a formula from running."""
@@ -99,7 +92,7 @@ class TableFile:
 
     def write[Task](self, make: Callable[[Task], Columns], tasks: Iterable[Task]) -> int:
         """Write `make(task)` for one task or more, in order and on every thread. Returns the number of rows."""
-        with self._replacing() as file:
+        with self._file.replacing() as file:
             if self._format == ".parquet":
                 return _write_parquet(in_order(lambda task: _to_arrow(make(task)), tasks), file)
             rows = 0
@@ -119,20 +112,3 @@ class TableFile:
         else:
             table.write_ndjson(text)
         return len(table), text
-
-    @contextmanager
-    def _replacing(self) -> Iterator[IO[bytes]]:
-        target = self._path.resolve()
-        unfinished = target.with_name(f".{secrets.token_hex(8)}.unfinished")
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with unfinished.open("xb") as file:
-                    if target.exists():
-                        shutil.copymode(target, unfinished)
-                    yield file
-                unfinished.replace(target)
-            finally:
-                unfinished.unlink(missing_ok=True)
-        except OSError as fault:
-            raise DataError(f"{self._path} cannot be written: {reason_of(fault)}. Choose another place.") from None

@@ -10,6 +10,8 @@ from alsolike.algorithms.cco.learned.scorer import SHORTLIST, LearnedScorer
 from alsolike.config.query import Query
 from alsolike.data.ids import UNKNOWN
 from alsolike.kernels.arrays import Codes, Longs, Words, frozen
+from alsolike.kernels.sparse import Rows, offsets_of
+from alsolike.kernels.topk import unpack
 from alsolike.model.eligibility import Conditions, Eligibility, Plan
 from alsolike.model.parts import Parts
 from alsolike.model.selection import Page, Selector
@@ -85,6 +87,11 @@ class QueryPath:
             written += self.selector.select(rest, candidates, plan, page, sizes[done : done + scored], keys[written:])
             done += scored
         return sizes, keys[:written]
+
+    def lists_for(self, prepared: Prepared, users: Longs) -> Rows:
+        """The items of one query, asked for each of `users`."""
+        sizes, keys = self.run(prepared.subjects.of_users(users), prepared.plan, prepared.page)
+        return Rows(offsets_of(sizes), unpack(keys)[0])
 
     def shortlist(self, scorer: LearnedScorer, subjects: Subjects, plan: Plan, page: Page) -> tuple[Longs, Words]:
         """The roughly best eligible items of the first few queries: enough for the page, and in order if it is deep."""

@@ -13,10 +13,13 @@ _NAMES_SHOWN = 20
 class Setup:
     """Refuses a bad config at once, though its indicators may have to wait for the events to be read."""
 
-    def __init__(self, source: ConfigSource | None, primary: str | None, overrides: Mapping[str, object]) -> None:
+    def __init__(
+        self, source: ConfigSource | None, primary: str | None, scoring: str | None, min_events: int | None
+    ) -> None:
         primary = None if primary is None else str(primary)
         self._has_config, self._primary = source is not None, primary
         self._document = Document({"algorithm": {}}, "An option") if source is None else open_config(source)
+        overrides = {"scoring": scoring, "minEventsPerUser": min_events}
         self._overrides = {key: value for key, value in overrides.items() if value is not None}
         names_needed = primary is not None or not self._has_config
         self.provisional = self._parse(primary, [primary or UNNAMED_EVENT] if names_needed else [], [])

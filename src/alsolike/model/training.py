@@ -11,18 +11,18 @@ from alsolike.algorithms.cco.fit import Fit, fit_links
 from alsolike.config.engine import Algorithm
 from alsolike.config.parse import ConfigSource
 from alsolike.config.values import EPOCH, MILLISECOND
-from alsolike.data.events import EventLog, ReadOptions, read_events
+from alsolike.data.events import EventLog
 from alsolike.data.grouping import group_by_user
 from alsolike.data.ids import UNKNOWN, Texts
-from alsolike.data.items import ItemTable, read_items, settle_items
+from alsolike.data.items import settle_items
 from alsolike.data.reading.columns import ColumnNames
-from alsolike.data.reading.pieces import Intake
 from alsolike.data.reading.sources import Source
 from alsolike.model import findings
 from alsolike.model.carried_links import CarriedLinks
 from alsolike.model.cataloguing import make_catalogue
 from alsolike.model.eligibility import Conditions
 from alsolike.model.explanation import rule_notes
+from alsolike.model.inputs import Inputs
 from alsolike.model.layout import from_arrays, to_arrays
 from alsolike.model.learning import choose_scoring
 from alsolike.model.model import Model, load, log
@@ -60,33 +60,36 @@ def train(
         previous: the saved model whose links stay in use under a PredictionIO config with `recsModel: backfill`.
         progress: None draws a bar on a terminal, True also writes lines to a log, and False is silent.
     """
-    setup = Setup(config, primary, {"scoring": scoring, "minEventsPerUser": min_events})
-    default_event = setup.provisional.algorithm.indicators[0].name
-    options = ReadOptions(columns, time_format, default_event, pio=setup.provisional.style == "pio")
-    events_read, items_read, warnings = Intake(), Intake(), list[str]()
+    setup = Setup(config, primary, scoring, min_events)
     with showing(progress) as shown_progress:
-        item_table = ItemTable() if items is None else read_items(items, options, items_read, shown_progress)
-        event_log = read_events(events, options, events_read, shown_progress)
-        counts = event_log.counts()
-        settings = setup.settle(counts, warnings)
-        keeps_links = settings.style == "pio" and settings.algorithm.recs_model == "backfill"
-        earlier = load(previous).parts if previous and keeps_links else None
-        if keeps_links and not earlier:
-            warnings.append("recsModel is 'backfill' and there is no earlier model, so there are no links to keep.")
-        parts, fit, reason = fit_parts(
-            event_log, item_table, settings.algorithm, earlier, time_format, warnings, shown_progress
-        )
+        inputs = Inputs.read(events, items, setup, columns, time_format, shown_progress)
+        parts, report = train_on(inputs, previous, shown_progress)
+    for warning in [*inputs.left_out(), *report.warnings]:
+        log.warning(warning)
+    return Model(parts, report)
+
+
+def train_on(
+    inputs: Inputs, previous: str | os.PathLike[str] | None, progress: Progress
+) -> tuple[Parts, TrainingReport]:
+    counts, warnings = inputs.log.counts(), list[str]()
+    settings = inputs.setup.settle(counts, warnings)
+    keeps_links = settings.style == "pio" and settings.algorithm.recs_model == "backfill"
+    earlier = load(previous).parts if previous and keeps_links else None
+    if keeps_links and not earlier:
+        warnings.append("recsModel is 'backfill' and there is no earlier model, so there are no links to keep.")
+    parts, fit, reason = fit_parts(inputs, settings.algorithm, earlier, warnings, progress)
 
     indicators = _indicator_reports(parts, fit, counts)
-    warnings += [*events_read.warnings, *items_read.warnings, *findings.about_event_names(counts, parts.algorithm)]
+    warnings += [*inputs.warnings(), *findings.about_event_names(counts, parts.algorithm)]
     if parts.algorithm.recs_model != "backfill":
         warnings += findings.about_links(indicators, counts)
     warnings += [*findings.about_ids(parts), *rule_notes(parts, Conditions(parts.algorithm.rules, None, 0))]
-    report = TrainingReport(
-        events_read,
-        None if items is None else items_read,
-        len(event_log.item_changes),
-        *_time_span(event_log),
+    return parts, TrainingReport(
+        inputs.events_read,
+        inputs.items_read,
+        len(inputs.log.item_changes),
+        *_time_span(inputs.log),
         len(parts.histories.users),
         fit.training_users,
         len(parts.catalogue) - len(parts.catalogue.deleted),
@@ -95,24 +98,16 @@ def train(
         indicators,
         warnings,
     )
-    for warning in [*events_read.summary("events"), *items_read.summary("items"), *warnings]:
-        log.warning(warning)
-    return Model(parts, report)
 
 
 def fit_parts(
-    event_log: EventLog,
-    item_table: ItemTable,
-    algorithm: Algorithm,
-    earlier: Parts | None,
-    time_format: str | None,
-    warnings: list[str],
-    progress: Progress,
+    inputs: Inputs, algorithm: Algorithm, earlier: Parts | None, warnings: list[str], progress: Progress
 ) -> tuple[Parts, Fit, str]:
     """The model's parts, its classic links, and the reason for its scoring."""
     progress.step("Ranking items")
+    event_log, time_format = inputs.log, inputs.options.time_format
     carried = CarriedLinks(earlier, algorithm) if algorithm.recs_model == "backfill" else None
-    facts = settle_items(item_table, event_log.item_changes, algorithm.date_names, time_format, warnings)
+    facts = settle_items(inputs.items, event_log.item_changes, algorithm.date_names, time_format, warnings)
     catalogue = make_catalogue(event_log, facts, algorithm, [carried.items] if carried else [], warnings)
 
     progress.step("Grouping events by user")

@@ -14,7 +14,7 @@ from alsolike.algorithms.cco.learned.network import Lists, Network
 from alsolike.algorithms.cco.learned.scorer import SHORTLIST, Learned
 from alsolike.algorithms.cco.learned.tables import Material, make_tables
 from alsolike.config.query import Query
-from alsolike.kernels.arrays import Doubles, Flags, Longs, Words, frozen
+from alsolike.kernels.arrays import Doubles, Flags, Longs, frozen
 from alsolike.kernels.sparse import Rows, offsets_of
 from alsolike.kernels.threads import in_order, steps
 from alsolike.kernels.topk import unpack
@@ -94,19 +94,17 @@ class Trial:
             shortlists.append(keys)
             subjects = subjects.part(slice(len(sizes), None))
         lists = Lists(*map(np.concatenate, zip(*described, strict=True)))
-        hits = self._hits(rows, lists.sizes, np.concatenate(shortlists), SHORTLIST)
+        items = Rows(offsets_of(lists.sizes), unpack(np.concatenate(shortlists))[0])
+        hits = accuracy.hits_of(items, self._hold_out.wanted.take(rows), SHORTLIST)
         useful = hits.any(axis=1)
         return Examples(Lists._make(part[useful] for part in lists), hits[useful], asked.users[rows[useful]])
 
     def _gains(self, path: QueryPath, prepared: Prepared, judges: Flags) -> Doubles:
-        users, wanted = self._hold_out.users, np.diff(self._hold_out.wanted.offsets)
-        rows = np.flatnonzero(judges[users])
+        rows = np.flatnonzero(judges[self._hold_out.users])
 
         def judge(share: slice) -> Doubles:
-            pages = path.run(prepared.subjects.of_users(users[rows[share]]), prepared.plan, prepared.page)
-            return accuracy.ndcg(self._hits(rows[share], *pages, JUDGED_AT), wanted[rows[share]])
+            wanted = self._hold_out.wanted.take(rows[share])
+            hits = accuracy.hits_of(path.lists_for(prepared, self._hold_out.users[rows[share]]), wanted, JUDGED_AT)
+            return accuracy.ndcg(hits, np.diff(wanted.offsets))
 
         return np.concatenate([np.empty(0), *in_order(judge, steps(len(rows), _USERS_PER_TASK))])
-
-    def _hits(self, rows: Longs, sizes: Longs, keys: Words, k: int) -> Flags:
-        return accuracy.hits_of(Rows(offsets_of(sizes), unpack(keys)[0]), self._hold_out.wanted.take(rows), k)
