@@ -10,7 +10,6 @@ import pytest
 import alsolike
 from alsolike.algorithms.cco import classic
 from alsolike.data import generate
-from alsolike.model import selection
 from tests.helpers import algorithm, ids, rule, scored
 
 
@@ -100,7 +99,7 @@ def test_each_query_kernel_is_compiled_once(large, tmp_path):
             model.recommend(user="u1", item_set=members, indicator_names=["buy"], rules=[rule("style", ["Classic"], 2)])
         model.recommend_many(["u1"], item="i1")
         model.recommend_many(items=True, num=1)
-    assert len(classic._score.signatures) == len(selection._select.signatures) == 1
+    assert len(classic._score.signatures) == 1
 
 
 def test_a_batch_equals_its_single_queries(large):

@@ -32,8 +32,7 @@ def mean_share(values: Doubles) -> Estimate:
 def coverage(offers: Longs, items: int) -> Estimate:
     """The share of `items` that were offered at all, given how often each was.
 
-    Among as many other users, an item offered n times would be missed with a chance of about exp(-n).
+    The number of items that were offered just once is a cautious estimate of the variance of that count.
     """
-    missed = np.exp(-offers[offers > 0].astype(np.float64))
-    value, margin = len(missed) / max(items, 1), _Z * math.sqrt((missed * (1 - missed)).sum()) / max(items, 1)
+    value, margin = int((offers > 0).sum()) / max(items, 1), _Z * math.sqrt((offers == 1).sum()) / max(items, 1)
     return Estimate(value, max(0, value - margin), min(1, value + margin))

@@ -12,6 +12,8 @@ from alsolike.algorithms.cco.learned.features import widths
 from alsolike.algorithms.cco.learned.network import Lists, Network, fit_networks
 from alsolike.algorithms.cco.learned.scorer import SHORTLIST, Learned
 from alsolike.algorithms.cco.learned.tables import Material, indicators_about_items, make_tables
+from alsolike.algorithms.cco.sampling import training_users
+from alsolike.config.engine import Algorithm
 from alsolike.data.splitting import fractions
 from alsolike.errors import shown
 from alsolike.kernels.arrays import Flags, Words
@@ -48,10 +50,10 @@ def choose_scoring(parts: Parts, user_hashes: Words, progress: Progress) -> Choi
     about_items = indicators_about_items(material)
     features = widths(Shape.of(indicators, timed=True))[0]
     most_users = min(_MOST_USERS, _MOST_BYTES // (4 * SHORTLIST * features))
-    hold_outs = _enough(by_time(material, most_users), most_users) if len(histories.times) else []
+    hold_outs = _enough(by_time(material, most_users), algorithm, most_users) if len(histories.times) else []
     if _users_in(hold_outs) < FEWEST_USERS:
         material = material._replace(histories=untimed)
-        hold_outs = _enough(at_random(material, about_items, most_users), most_users)
+        hold_outs = _enough(at_random(material, about_items, most_users), algorithm, most_users)
     primary = shown(algorithm.indicators[0].name)
     if (users := _users_in(hold_outs)) < FEWEST_USERS:
         return Choice(
@@ -86,11 +88,15 @@ def choose_scoring(parts: Parts, user_hashes: Words, progress: Progress) -> Choi
     return Choice(replace(parts, histories=material.histories, learned=learned), reason)
 
 
-def _enough(hold_outs: Iterator[HoldOut], most_users: int) -> list[HoldOut]:
+def _enough(hold_outs: Iterator[HoldOut], algorithm: Algorithm, most_users: int) -> list[HoldOut]:
     """Each costs a set of links, so no more are taken than give plenty of users."""
     taken: list[HoldOut] = []
     for hold_out in hold_outs:
-        taken += [hold_out] if len(hold_out.users) else []
+        past = hold_out.past
+        if len(hold_out.users) and len(
+            training_users(past.events, past.terms.of_kind(0), algorithm.min_events_per_user)
+        ):
+            taken.append(hold_out)
         if sum(len(each.users) for each in taken) >= 0.75 * most_users:
             break
     return taken
