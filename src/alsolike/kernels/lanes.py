@@ -85,9 +85,9 @@ def _filler(kind: _LanesType) -> Callable[..., Lanes]:
     return operation(fill)
 
 
-_FOUR, _SIXTEEN = _LanesType(4), _LanesType(16)
-load4, load16 = _loader(_FOUR), _loader(_SIXTEEN)  # (array, start)
-fill4, fill16 = _filler(_FOUR), _filler(_SIXTEEN)  # (number)
+_KINDS = [_LanesType(width) for width in (4, 16, 64)]
+load4, load16, load64 = map(_loader, _KINDS)  # (array, start)
+fill4, fill16, fill64 = map(_filler, _KINDS)  # (number)
 
 
 @operation

@@ -20,15 +20,15 @@ def thread_count() -> int:
     return int(asked)
 
 
-def in_order[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-    """Yield `work(task)` for each task, working only a little ahead so that memory stays bounded."""
+def in_order[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task], ahead: int = 1) -> Iterator[Result]:
+    """Yield `work(task)` for each task, working only a few tasks `ahead` so that memory stays bounded."""
     threads = thread_count()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="alsolike")
     waiting: deque[Future[Result]] = deque()
     try:
         for task in tasks:
             waiting.append(pool.submit(work, task))
-            if len(waiting) > threads + 1:
+            if len(waiting) > threads + ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -28,7 +28,7 @@ from alsolike.progress import Progress
 JUDGED_AT = 20
 
 _QUERY = Query(num=JUDGED_AT, user_bias=1.0, item_bias=1.0, item_set_bias=1.0, return_self=False)
-_USERS_PER_TASK = 256
+_USERS_PER_TASK = 64
 _USERS_PER_NEWCOMER, _USERS_PER_ITEM_QUERY, _FEWEST_ITEM_QUERIES = 32, 8, 300
 EXAMPLES_PER_USER = 4  # at most
 

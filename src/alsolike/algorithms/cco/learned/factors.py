@@ -4,15 +4,15 @@ import numpy as np
 
 from alsolike.kernels.arrays import Codes, Floats, Longs, all_frozen, frozen
 from alsolike.kernels.jit import kernel, prefetch
-from alsolike.kernels.lanes import fill16, load16, store
+from alsolike.kernels.lanes import fill64, load64, store
 from alsolike.kernels.sparse import Rows, tally, transpose
 from alsolike.kernels.threads import in_parallel, shares
 
-RANK = 64
+RANK = 64  # the width of the lanes that hold a vector
 
 _ROUNDS = 4
 _SHRINK = 10  # added to each item's degree, so that rare items do not take up the dimensions
-_MOST_CELLS = 2_000_000
+_MOST_CELLS = 1_200_000
 
 
 def item_factors(matrix: Rows, items: int, seed: int) -> tuple[Floats, list[Floats]]:
@@ -53,9 +53,9 @@ def _product(rows: Rows, vectors: Floats, scales: Floats) -> Floats:
 @kernel
 def _sum_rows(offsets: Longs, columns: Codes, vectors: Floats, scales: Floats, sums: Floats) -> None:
     for row in range(len(scales)):
-        for part in range(0, RANK, 16):
-            lanes = fill16(0)
-            for at in range(offsets[row], offsets[row + 1]):
-                prefetch(vectors, columns[min(at + 8, len(columns) - 1)] * RANK + part)
-                lanes = lanes + load16(vectors, columns[at] * RANK + part)
-            store(sums, row * RANK + part, lanes * scales[row])
+        lanes = fill64(0)
+        for at in range(offsets[row], offsets[row + 1]):
+            for part in range(0, RANK, 16):
+                prefetch(vectors, columns[min(at + 12, len(columns) - 1)] * RANK + part)
+            lanes = lanes + load64(vectors, columns[at] * RANK)
+        store(sums, row * RANK, lanes * scales[row])

@@ -17,7 +17,7 @@ from alsolike.algorithms.cco.learned.sources import Sources
 from alsolike.algorithms.cco.learned.tables import AS_SOURCE, AS_TARGET, POPULARITY, profile_width
 from alsolike.kernels.arrays import Codes, Floats, Longs, Shorts, Whole, Words
 from alsolike.kernels.jit import helper, pinned_kernel, prefetch
-from alsolike.kernels.lanes import fill4, fill16, larger, load4, load16, multiply_add, root, store, total
+from alsolike.kernels.lanes import Lanes, fill4, fill64, larger, load4, load64, multiply_add, root, store, total
 from alsolike.kernels.topk import code_of
 
 LIKENESS, _WEIGHTED_LIKENESS = range(2)  # the features that take the place of an item's first two facts
@@ -42,23 +42,11 @@ def _fact(items: Items, item: Whole, fact: int) -> float:
 
 
 @helper
-def _dot(a: Floats, b: Floats | Shorts) -> float:
-    lanes = fill16(0)
-    for part in range(0, RANK, 16):
-        lanes = multiply_add(load16(a, part), load16(b, part), lanes)
-    dot: float = total(lanes)
-    return dot
-
-
-@helper
-def _describe_query(
-    shape: Shape, items: Items, sources: Sources, query: int, scales: Floats, taste: Floats, out: Floats
-) -> None:
-    """Also writes the direction of the query's items to `taste`."""
+def _describe_query(shape: Shape, items: Items, sources: Sources, query: int, scales: Floats, out: Floats) -> Lanes:
+    """Returns the direction of the query's items."""
     for at in range(len(out)):
         out[at] = 0
-    for at in range(RANK):
-        taste[at] = 0
+    taste = fill64(0)
     count, popularity, whole, lengths = 0, 0.0, 1e-20, out[_PEAKS + shape.own :]
     for at in range(sources.offsets[3 * query], sources.offsets[3 * query + 3]):
         item, weight, recent = sources.rows[at] - len(items.kinds), sources.weights[at], sources.recent_weights[at]
@@ -70,24 +58,22 @@ def _describe_query(
         else:
             weight = (weight + recent) * _fact(items, item, AS_SOURCE)
             count, popularity, whole = count + 1, popularity + _fact(items, item, POPULARITY), whole + weight
-            for part in range(0, RANK, 16):
-                store(taste, part, multiply_add(load16(items.profiles[item], part), weight, load16(taste, part)))
-    size = math.sqrt(_dot(taste, taste))
-    for at in range(RANK):
-        taste[at] *= np.float32(1 / (size + 1e-20))
+            taste = multiply_add(load64(items.profiles[item], 0), weight, taste)
+    size = math.sqrt(total(taste * taste))
     out[_CONSTANT], out[_USER_WEIGHT], out[_ITEMS] = 1, sources.user_weights[query], math.log1p(count)
     out[_MEAN_POPULARITY], out[_FOCUS] = popularity / max(count, 1), size / whole
     for column in range(0, shape.own, 4):
         store(out, _PEAKS + column, root(root(fill4(1) / larger(load4(scales, column), 1e-6))))
     for at in range(len(lengths)):
         lengths[at] = math.log1p(lengths[at])
+    return taste / (size + 1e-20)
 
 
 @helper
-def _describe_item(shape: Shape, profile: Shorts, row: Floats, scales: Floats, taste: Floats, out: Floats) -> None:
+def _describe_item(shape: Shape, profile: Shorts, row: Floats, scales: Floats, taste: Lanes, out: Floats) -> None:
     for column in range(0, shape.width, 4):
         store(out, column, root(load4(row, column) * load4(scales, column)))
-    facts, likeness = out[shape.width :], _dot(taste, profile)
+    facts, likeness = out[shape.width :], total(taste * load64(profile, 0))
     for column in range(0, len(facts), 4):
         store(facts, column, load4(profile, RANK + column))
     facts[LIKENESS], facts[_WEIGHTED_LIKENESS] = likeness, likeness * facts[AS_TARGET]
@@ -102,7 +88,6 @@ def describe(
     touched: Candidates,
     sizes: Longs,
     keys: Words,
-    taste: Floats,
     out: Lists,
 ) -> None:
     """The features of each query's first items. `keys` has `sizes` of them, one query after another."""
@@ -112,7 +97,7 @@ def describe(
         first, out.sizes[query], scales = first + sizes[query], len(chosen), evidence.scales[query * shape.width :]
         for at in range(touched.offsets[query], touched.offsets[query + 1]):
             evidence.slots[touched.items[at]] = at + 1
-        _describe_query(shape, items, sources, query, scales, taste, out.queries[query])
+        taste = _describe_query(shape, items, sources, query, scales, out.queries[query])
         for place in range(len(chosen)):
             coming, item = code_of(chosen[min(place + 8, len(chosen) - 1)]), code_of(chosen[place])
             for part in range(0, items.profiles.shape[1] + 16, 32):

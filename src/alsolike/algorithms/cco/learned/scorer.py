@@ -9,7 +9,6 @@ from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.learned import evidence, features, network
 from alsolike.algorithms.cco.learned.credit import Credits, credits
 from alsolike.algorithms.cco.learned.evidence import Evidence, Graph, Shape
-from alsolike.algorithms.cco.learned.factors import RANK
 from alsolike.algorithms.cco.learned.network import Lists, Network
 from alsolike.algorithms.cco.learned.sources import Past, Sources, list_sources
 from alsolike.algorithms.cco.learned.tables import Tables
@@ -38,7 +37,6 @@ class _Workspace(NamedTuple):
     evidence: Evidence
     touched: Candidates
     hop_keys: Words
-    taste: Floats
     lists: Lists
     scores: Floats
     ranked: Candidates
@@ -88,15 +86,7 @@ class LearnedScorer:
         """The features of the shortlists, which have `sizes` of the `keys` each."""
         space = self._workspace()
         features.describe(
-            self._shape,
-            self._items,
-            space.sources,
-            space.evidence,
-            space.touched,
-            sizes,
-            keys,
-            space.taste,
-            space.lists,
+            self._shape, self._items, space.sources, space.evidence, space.touched, sizes, keys, space.lists
         )
         return space.lists
 
@@ -144,7 +134,6 @@ class LearnedScorer:
                 ),
                 Candidates.with_room(room),
                 np.empty(4 * evidence.HOPS, np.uint64),
-                np.empty(RANK, np.float32),
                 Lists(
                     np.zeros(queries, np.int64),
                     np.zeros((queries, SHORTLIST, item_width), np.float32),
