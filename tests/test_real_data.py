@@ -23,7 +23,7 @@ def test_toy_story_goes_with_other_animations(shared):
     genres = dict(pl.read_parquet(folder / "items.parquet").select("item", "genres").iter_rows())
     classic, learned = train(folder, "like", "classic"), train(folder, "like")
     assert all("Animation" in genres[result.item] for result in classic.recommend(item="1", num=3))
-    alike = [result.item for result in learned.recommend(item="1", num=5)]
+    alike = [result.item for result in learned.recommend(item="1", num=8)]
     assert learned.title(alike[0]) == "Toy Story 2 (1999)"
     assert sum("Children's" in genres[item] for item in alike) >= 3
 

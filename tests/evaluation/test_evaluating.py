@@ -137,10 +137,11 @@ def test_times_that_leave_no_one_to_test_are_passed_over():
     assert (found.split.method, "within each user" in found.warnings[0]) == ("user", True)
 
 
-def test_a_test_file_older_than_training_is_warned_of():
+def test_a_test_file_with_other_events_or_older_than_training_is_warned_of():
     events = clubs(200)
     found = alsolike.evaluate(events[100:], "buy", test=events[:100], by_indicator=False)
-    assert "newer than the first test event" in found.warnings[0]
+    assert "the test events 'view', 'search' were left out" in found.warnings[0]
+    assert "newer than the first test event" in found.warnings[1]
 
 
 @pytest.mark.parametrize(

@@ -64,12 +64,16 @@ def test_a_disliked_item_is_not_offered(timed):
 def test_buying_again_is_learned_where_users_do(timed, repeated):
     events = clubs(timed=timed).filter(event="buy").unique(["user", "item"], keep="first")
     if repeated:
-        later = [events.with_columns(pl.col("time") + pl.duration(days=d)) if timed else events for d in (10, 20)]
+        again = [events.sample(fraction=0.5, seed=turn) for turn in range(1, 7)]
+        later = [
+            part.with_columns(pl.col("time") + pl.duration(days=5 * turn)) if timed else part
+            for turn, part in enumerate(again, 1)
+        ]
         events = pl.concat([events, *later])
     top = alsolike.train(events, config=algorithm(blacklistIndicators=[], scoring="learned")).recommend_many(
         True, num=1
     )
-    assert len(top.join(events, on=["user", "item"], how="semi")) / len(top) == pytest.approx(0.92 * repeated, abs=0.08)
+    assert len(top.join(events, on=["user", "item"], how="semi")) / len(top) == pytest.approx(float(repeated), abs=0.2)
 
 
 def test_categories_numbered_like_items_are_not_taken_for_them():

@@ -59,6 +59,11 @@ def given_split(log: EventLog, test: EventLog, algorithm: Algorithm, warnings: l
             f"The test events have no {listed(primary)}, only {listed(test.counts())}. "
             "Give primary events, or a table with no event column."
         )
+    if others := {name: count for name, count in test.counts().items() if name not in primary}:
+        warnings.append(
+            f"Only {listed(primary)} events are to be found, so the test events {listed(others)} were left out "
+            f"({sum(others.values()):,} in all)."
+        )
     wanted = _without_repeats(pairs, log, algorithm)
     if not wanted.height:
         raise DataError("There is nothing to evaluate: training has every test event too. Remove them from EVENTS.")
