@@ -9,7 +9,7 @@ import pytest
 
 import alsolike
 from alsolike.evaluation import estimates, evaluating
-from tests.helpers import algorithm, contents, line, write_lines
+from tests.helpers import algorithm, contents, line, rule, write_lines
 from tests.worlds import clubs
 
 
@@ -135,6 +135,30 @@ def test_dates_are_judged_at_the_time_of_the_test():
 def test_times_that_leave_no_one_to_test_are_passed_over():
     found = alsolike.evaluate(clubs(200).with_columns(pl.col("time").max()), "buy")
     assert (found.split.method, "within each user" in found.warnings[0]) == ("user", True)
+
+
+def test_primary_events_that_are_all_new_are_split_within_users():
+    events = clubs().filter((pl.col("event") != "buy") | (pl.col("time") > pl.col("time").quantile(0.97)))
+    assert alsolike.evaluate(events, "buy", by_indicator=False).split.method == "user"
+
+
+def test_undated_events_are_on_neither_side_of_a_split_by_time():
+    events = clubs(300).with_columns(time=pl.when(pl.int_range(pl.len()) % 5 > 0).then("time"))
+    found, without = (alsolike.evaluate(each, "buy", by_indicator=False) for each in (events, events.drop_nulls()))
+    assert (found.split, found.models) == (without.split, without.models)
+    assert "no time were left out" in found.warnings[0]
+
+
+def test_a_rule_on_an_indicator_holds_for_the_baselines_too():
+    found = alsolike.evaluate(clubs(300), config=algorithm(["buy", "view"], rules=[rule("view", ["i0", "i1"], -1)]))
+    assert (found.models["popularity"].recall.value > 0, found.indicators) == (True, {})
+    assert any("a rule depends on it" in warning for warning in found.warnings)
+
+
+@pytest.mark.parametrize("column", ["user", "item"])
+def test_a_test_file_with_other_ids_is_warned_of(shop_events, column):
+    found = alsolike.evaluate(shop_events, test=table(u7="B").with_columns(pl.col(column) + "?"))
+    assert f"same {column} ids" in found.warnings[-1]
 
 
 def test_a_test_file_with_other_events_or_older_than_training_is_warned_of():

@@ -41,7 +41,7 @@ def test_an_eligible_item_is_never_lost_to_the_shortlist(model):
     assert (only.item, only.explanation.source) == (everything[-1].item, "personal")
 
 
-@pytest.mark.parametrize("rules", [[], [rule("shelf", ["s1"], 4), rule("shelf", ["s2"], 0.01)]])
+@pytest.mark.parametrize("rules", [[], [rule("shelf", ["s1"], 4), rule("shelf", ["s2"], 1e-40)]])
 @pytest.mark.parametrize("user", ["browser", "u1", "stranger"])
 def test_pages_agree_past_the_shortlist(model, user, rules):
     everything = scored(model.recommend(user=user, rules=rules, num=1000))
@@ -65,6 +65,18 @@ def test_an_unknown_user_gets_the_backfill_with_boosted_items_first(model):
         assert ids(model.recommend(user="stranger", rules=rules, num=99)) == ids(classic.recommend(rules=rules, num=99))
     filtered = {"user": "u1", "item": "i2", "itemBias": -1, "rules": [rule("shelf", ["s4"], 2)]}
     assert scored(model.recommend(filtered)) == scored(classic.recommend(filtered))
+
+
+def test_the_bias_of_an_absent_subject_changes_nothing(model):
+    assert model.recommend(user="u1", item_bias=-1, item_set_bias=-1) == model.recommend(user="u1")
+    assert scored(model.recommend(user="u1", item="i2", indicator_names=[], user_bias=9)) == [
+        (item, score)
+        for item, score in scored(
+            model.recommend(item="i2", blacklist_items=EVENTS.filter(user="u1", event="buy")["item"].to_list())
+        )
+    ]
+    filtered = model.recommend_many(["u1"], item="i13", user_bias=-1)
+    assert filtered.select("item", "score").rows() == scored(model.recommend(user="u1", item="i13", user_bias=-1))
 
 
 def test_biases_weigh_the_subjects(model):

@@ -1,6 +1,7 @@
 """What learned scoring learns, and when an engine gets it."""
 
 import re
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -125,6 +126,30 @@ def test_times_that_part_nothing_are_passed_over():
     events = clubs()
     at_once = alsolike.train(events.with_columns(pl.col("time").max()), "buy")
     assert contents(at_once) == contents(alsolike.train(events.drop("time"), "buy"))
+
+
+def test_an_indicator_with_no_events_adds_nothing():
+    report = alsolike.train(clubs(), config=algorithm(["buy", "cart", "view", "search"])).report
+    assert (report.scoring, "'cart' adds nothing" in report.warnings[0]) == ("learned", True)
+
+
+@pytest.mark.parametrize("stray", [datetime(2099, 1, 1), datetime(1971, 1, 1), datetime(1900, 1, 1), None])  # noqa: DTZ001
+def test_stray_dates_do_not_set_the_clock(stray):
+    events = clubs()
+    odd = events.with_columns(time=pl.when(pl.int_range(pl.len()) % 20 == 0).then(stray).otherwise("time"))
+    clean, model = alsolike.train(events, "buy"), alsolike.train(odd, "buy")
+    np.testing.assert_allclose(model.parts.learned.tables.clock, clean.parts.learned.tables.clock, rtol=0.1)
+    assert ("far outside" if stray else "no time") in model.report.warnings[0]
+    assert (model.parts.histories.times > model.parts.learned.tables.clock[0]).mean() < 0.01
+
+
+def test_a_few_returning_users_do_not_speak_for_many_who_come_once():
+    events = clubs(9000)
+    comes_back = pl.col("user").str.slice(1).cast(int) < 300
+    model = alsolike.train(
+        events.with_columns(time=pl.when(comes_back).then("time").otherwise(pl.col("time").min().over("user"))), "buy"
+    )
+    assert "does not use the times" in model.report.scoring_reason
 
 
 def test_primary_events_that_only_began_lately_do_not_stop_training():

@@ -20,7 +20,7 @@ class Subjects(NamedTuple):
     set_items: Codes  # distinct
 
     def part(self, queries: slice | Longs) -> Subjects:
-        return Subjects(self.users[queries], self.items[queries], *self[2:])
+        return self._replace(users=self.users[queries], items=self.items[queries])
 
     def of_users(self, users: Longs) -> Subjects:
         """One query, asked for each of `users`."""

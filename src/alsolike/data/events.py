@@ -39,6 +39,7 @@ class EventLog:
     users: Codes
     actions: Codes
     times: Longs | None
+    undated: Flags | None  # where only some events have times, the others; they are given the newest time
     user_ids: Texts
     has_idle_users: bool  # some of `user_ids` may have no event left
     action_table: pl.DataFrame  # a row for each action: its event, item and count
@@ -55,12 +56,13 @@ class EventLog:
         return flags
 
     def only(self, kept: Flags) -> EventLog:
-        actions = self.actions[kept]
+        actions, undated = self.actions[kept], None if self.undated is None else self.undated[kept]
         return replace(
             self,
             users=self.users[kept],
             actions=actions,
             times=None if self.times is None else self.times[kept],
+            undated=undated if undated is not None and undated.any() else None,
             has_idle_users=True,
             action_table=self.action_table.with_columns(count=tally(actions, len(self.action_table))),
         )
@@ -161,7 +163,7 @@ class _Collector:
         return EventLog(
             users,
             actions,
-            self._dated(times),
+            *self._dated(times),
             self._user_ids.texts(),
             len(users) < self.rows,
             action_table,
@@ -185,14 +187,15 @@ class _Collector:
         self._times.clear()
         return times
 
-    def _dated(self, times: Longs | None) -> Longs | None:
+    def _dated(self, times: Longs | None) -> tuple[Longs | None, Flags | None]:
         if times is None or not len(times) or times.min() >= NOW:
-            return None
-        if times.max() >= NOW:
-            undated = times >= NOW
-            times[undated] = times[~undated].max()
-            self._intake.warn(f"Events with no time count as the newest; there are {undated.sum():,}.")
-        return times
+            return None, None
+        if times.max() < NOW:
+            return times, None
+        undated = times >= NOW
+        times[undated] = times[~undated].max()
+        self._intake.warn(f"Events with no time count as the newest; there are {undated.sum():,}.")
+        return times, undated
 
     def _first_deliveries(self) -> Flags:
         """False for each row that repeats an earlier row's eventId."""

@@ -56,8 +56,12 @@ def group_by_user(log: EventLog, kinds: Mapping[str, Sequence[str]], more_terms:
 
 
 def _events_as_terms(log: EventLog, uses: pl.DataFrame) -> tuple[Codes, list[NDArray[Any]]]:
-    """The users, and the terms and times. An event counts once for each kind that lists its name."""
+    """The users, and the terms and times. An event counts once for each kind that lists its name.
+
+    Undated events get a time of their own, just after the others.
+    """
     layers: list[list[NDArray[Any]]] = []
+    times = [] if log.times is None else [log.times if log.undated is None else log.times + log.undated]
     while len(uses):
         first = uses["action"].is_first_distinct()
         layer, uses = uses.filter(first), uses.filter(~first)
@@ -66,7 +70,7 @@ def _events_as_terms(log: EventLog, uses: pl.DataFrame) -> tuple[Codes, list[NDA
         columns: list[NDArray[Any]] = [
             log.users,
             look_up(term_of, log.actions),
-            *([] if log.times is None else [log.times]),
+            *times,
         ]
         if layer["count"].sum() < len(log.actions):
             used = columns[1] != _UNUSED

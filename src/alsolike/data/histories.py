@@ -1,6 +1,6 @@
 """What users did, as training and queries see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,3 +48,6 @@ class Histories:
     events: Rows
     terms: Terms
     times: Longs  # beside `events.values`; empty where there are none, or nothing uses them
+
+    def untimed(self) -> Histories:
+        return replace(self, times=self.times[:0])

@@ -95,6 +95,9 @@ def _measure(
     measured["popularity"] = examiner.measure(trained(_popularity(algorithm)), progress)
     marks, added = {name: own for name, (own, _) in measured.items()}, {}
     for dropped in algorithm.indicators[1:] if by_indicator else ():
+        if any(rule.name == dropped.name for rule in algorithm.rules):
+            warnings.append(f"What {shown(dropped.name)} adds cannot be told, since a rule depends on it.")
+            continue
         rest = tuple(indicator for indicator in algorithm.indicators if indicator is not dropped)
         without, _ = examiner.measure(trained(with_settings(algorithm, indicators=rest)), progress)
         added[dropped.name] = lead(marks[report.scoring], without)
@@ -103,6 +106,8 @@ def _measure(
         warnings.append(f"There are too few test users for exact figures: {len(examiner)}. Go by the intervals.")
     if lengths.max() == 0:
         warnings.append("No test user has an event to train on. Check that both files use the same user ids.")
+    if unknown_items == len(split.wanted):
+        warnings.append("No item to be found is in the catalogue. Check that all events use the same item ids.")
     return Evaluation(
         algorithm.indicators[0].name,
         k,
@@ -128,4 +133,4 @@ def _measure(
 def _popularity(algorithm: Algorithm) -> Algorithm:
     """The items with the most primary events, under the same rules and blacklists."""
     counted = Ranking(name="popRank", events=algorithm.indicators[0].events)
-    return with_settings(algorithm, rankings=(counted,), recs_model="backfill")
+    return with_settings(algorithm, rankings=(counted,), recs_model="all", scoring="classic", user_bias=0.0)

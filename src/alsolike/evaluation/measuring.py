@@ -40,7 +40,7 @@ class Examiner:
         self._users, self._items = Texts.of(wanted["user"].unique(maintain_order=True)), Texts.of(wanted["item"])
         self._rows, self._k = wanted["user"].rle_id().to_numpy(), k
         self._sizes = tally(self._rows, len(self._users))
-        self._query = Query(num=k, current_date=split.moment)
+        self._query = Query(user="", num=k, current_date=split.moment)
         actions = split.training.action_table.filter(pl.col("event").is_in(primary))
         self._counts = actions.group_by("item").agg(pl.col("count").sum())
 

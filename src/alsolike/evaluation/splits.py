@@ -19,6 +19,7 @@ Method = Literal["time", "user", "file"]
 FEWEST_USERS = 10
 
 _TIME_SHARE, _DRAWN_SHARE = 0.1, 0.2
+_NEW_PER_TESTED = 4
 _SALT = 0x5EED  # not that of training's own hold-outs
 
 
@@ -34,19 +35,27 @@ class Split(NamedTuple):
 def split_events(log: EventLog, algorithm: Algorithm, warnings: list[str]) -> Split:
     """By time, or where that leaves too few users to test, within each user."""
     if log.times is not None:
-        split = _by_time(log, algorithm, moment_after(log.times, 1 - _TIME_SHARE))
-        if (users := split.wanted["user"].n_unique()) >= FEWEST_USERS:
+        dated = log if log.undated is None else log.only(~log.undated)
+        split = _by_time(dated, algorithm)
+        users, can_train = split.wanted["user"].n_unique(), split.training.named(algorithm.indicators[0].events).any()
+        if users >= FEWEST_USERS and can_train and len(dated.users) > len(log.users) // 2:
+            if dated is not log:
+                warnings.append("Events with no time were left out, since they may be from either side of the split.")
+            if split.new_users > _NEW_PER_TESTED * users:
+                warnings.append(
+                    "Most users of the test period are new, and the figures are only for those who came back."
+                )
             return split
         warnings.append(
-            f"Only {users} users can be tested on the newest events, so the split is within each user. "
+            "A split by time leaves too little to train on or to test, so the split is within each user. "
             "That is easier than predicting the future."
         )
     split = _within_users(log, algorithm)
     if (users := split.wanted["user"].n_unique()) < FEWEST_USERS:
         raise DataError(
             f"There is too little data to evaluate. That takes {FEWEST_USERS} users with both a "
-            f"{shown(algorithm.indicators[0].name)} event to hold out and other events to predict it from, "
-            f"and there are {users}. Collect more events, or give a test file with --test."
+            f"{shown(algorithm.indicators[0].name)} event to hold out and other events to predict it from; "
+            f"the data has {users}. Collect more events, or give a test file with --test."
         )
     return split
 
@@ -76,8 +85,9 @@ def given_split(log: EventLog, test: EventLog, algorithm: Algorithm, warnings: l
     return Split("file", log, wanted, moment, 0, len(pairs) - len(wanted))
 
 
-def _by_time(log: EventLog, algorithm: Algorithm, moment: int) -> Split:
+def _by_time(log: EventLog, algorithm: Algorithm) -> Split:
     assert log.times is not None
+    moment = moment_after(log.times, 1 - _TIME_SHARE)
     is_earlier = log.times < moment
     # A change with no time describes the catalogue, as an items file does.
     changes = log.item_changes.filter((pl.col("order") < moment) | (pl.col("order") >= NOW))

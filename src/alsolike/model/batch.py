@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from alsolike.config.query import Query
 from alsolike.config.values import id_text
@@ -36,7 +37,7 @@ class Batch:
         if query.explain:
             raise QueryError("A batch cannot be explained. Ask for one user or item at a time, or remove 'explain'.")
         self._path, self._role, self._progress = path, role, progress
-        self._prepared = path.prepare(query)
+        self._prepared = path.prepare(replace(query, **{role: ""}))
         self.warnings = list(rule_notes(path.parts, self._prepared.conditions))
         parts = path.parts
         known = parts.histories.users if role == "user" else parts.catalogue.ids

@@ -129,7 +129,7 @@ def _make_plan(parts: Parts, conditions: Conditions, multiplies: bool) -> Plan:
                 bonus[items] += np.float32(rule.bias * weight)
         else:
             holders = members(bit_set(size, *(items for items, _ in matches(parts, rule))))
-            factor[holders] = np.minimum(factor[holders] * rule.bias, _LARGEST_FACTOR)
+            factor[holders] = (factor[holders] * rule.bias).clip(1 / _LARGEST_FACTOR, _LARGEST_FACTOR)
             if rule.bias > 1:
                 bonus[holders] = _LEAST_BOOSTED
     boosted = members(bit_set(size, np.flatnonzero(bonus > 0).astype(np.uint32)) & allowed)

@@ -1,5 +1,6 @@
 """The query path: a query becomes numbers, is scored, and is cut to a page."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _NO_CODES = np.empty(0, np.uint32)
 
 
 class Prepared(NamedTuple):
-    """A query in numbers. A batch puts its own users or items into `subjects`."""
+    """A query in numbers. A batch asks for a nameless user or item, and puts its own into `subjects`."""
 
     subjects: Subjects
     conditions: Conditions
@@ -54,8 +55,11 @@ class QueryPath:
             algorithm.item_set_bias if query.item_set_bias is None else query.item_set_bias,
         )
         # A negative bias makes a filter of a subject's classic links, so classic scoring answers.
-        is_learned = self.learned is not None and min(biases) >= 0
         members, names = query.item_set, query.indicator_names
+        is_learned = self.learned is not None and not (
+            min(biases) < 0
+            and any(bias < 0 for bias in compress(biases, (query.user is not None, query.item is not None, members)))
+        )
         subjects = Subjects(
             np.array([user]),
             np.array([item]),

@@ -122,9 +122,7 @@ def fit_parts(
         fit = fit_links(histories, user_hashes, term_items, len(catalogue), algorithm, progress)
     progress.step("Indexing links")
     parts = Parts(algorithm, catalogue, histories, term_items, LinkIndex.of(fit.links, histories.terms))
-    parts, reason = choose_scoring(parts, user_hashes, progress)
-    if algorithm.scoring == "learned" and not parts.learned:
-        warnings.append(f"Scoring is classic, not learned: {reason}")
+    parts, reason = choose_scoring(parts, user_hashes, event_log.undated is not None, warnings, progress)
     return from_arrays(algorithm, to_arrays(parts)), fit, reason  # checked and read-only, as if it were loaded
 
 

@@ -1,7 +1,8 @@
 """What a query's links say about each item that they touch, and a rough score to draw up a shortlist by.
 
-A *stream* is an indicator, or the pool. An item's evidence is a row of numbers: for each stream the sums of its
-links' four weights (and with times, the same by recency); four for the second hop; and the events on the item itself.
+The *streams* are the indicators, then the pooled items that the user has a primary event on, and the rest of those.
+An item's evidence is a row of numbers: for each stream the sums of its links' four weights (and with times, the same by
+recency); four for the second hop; and the events on the item itself.
 """
 
 from typing import NamedTuple
@@ -95,7 +96,7 @@ def _follow_links(
     rows, slots, width = evidence.rows, evidence.slots, np.uint64(shape.width)
     first, last, popular = sources.offsets[3 * query], sources.offsets[3 * query + 3], graph.popular
     peaks = evidence.scales[query * shape.width :]
-    for unset in range(shape.hop + 4):
+    for unset in range(shape.hop):
         peaks[unset] = _LEAST_PEAK
     for source in sources.rows[first:last]:
         prefetch(graph.offsets, source)
@@ -104,6 +105,7 @@ def _follow_links(
             _prefetch_links(graph, sources.rows[ahead])
         source, weight, recent = sources.rows[at], sources.weights[at], sources.recent_weights[at]
         stream = sources.streams[at]
+        # With one indicator there is no pool, and its sources have no links.
         column = np.uint64(min(4 * shape.spans * stream, shape.hop - 4 * shape.spans))
         peak = recent_peak = fill4(0)
         for link in range(np.uint64(graph.offsets[source]), np.uint64(graph.offsets[source + 1])):
@@ -113,7 +115,8 @@ def _follow_links(
             if shape.spans > 1:
                 recent_peak = larger(recent_peak, _add(rows, place + 4, weights, recent))
         _raise(peaks, np.int64(column), peak)
-        _raise(peaks, np.int64(column) + 4, recent_peak)
+        if shape.spans > 1:
+            _raise(peaks, np.int64(column) + 4, recent_peak)
         if stream < shape.indicators and graph.own_items[source] < len(slots):
             slot, end = _slot(graph.own_items[source], slots, found, end)
             place = np.int64(slot * width) + shape.own + shape.spans * stream

@@ -47,11 +47,8 @@ class LearnedScorer:
 
     def __init__(self, learned: Learned, histories: Histories, *, weighs_popular: bool) -> None:
         tables, terms = all_frozen(learned.tables), histories.terms
-        self._network, self._shape, self._kinds = (
-            all_frozen(learned.network),
-            Shape.of(len(tables.own_bonuses), timed=len(tables.clock) > 0),
-            len(terms.starts) - 1,
-        )
+        self._network, self._kinds = all_frozen(learned.network), len(terms.starts) - 1
+        self._shape = Shape.of(len(tables.own_bonuses), timed=len(tables.clock) > 0)
         items = tables.items
         primary_terms = np.full(items + 1, len(terms), np.uint32)
         primary_terms[tables.own_items[: terms.starts[1]]] = np.arange(terms.starts[1])
@@ -69,7 +66,16 @@ class LearnedScorer:
             primary_terms,
             self._shape.indicators,
         )
-        self._graph = Graph(*tables[:6], hop_sources, popular)
+        self._graph = Graph(
+            tables.offsets,
+            tables.targets,
+            tables.weights,
+            tables.own_items,
+            tables.own_bonuses,
+            tables.leanings,
+            hop_sources,
+            popular,
+        )
         self._items = features.Items(tables.profiles.reshape(items, -1), terms.kinds)
         self._local = threading.local()
 
@@ -159,14 +165,14 @@ def _collect(
 ) -> None:
     end = 0
     for query in range(len(sizes)):
-        start, least = end, np.inf
+        start, least, pull = end, np.inf, _LIKENESS * (1 - sources.user_weights[query])
         for place in range(sizes[query]):
             item = code_of(keys[end])
             weight = factor[item] if len(factor) else 1.0
             if place < scores.shape[1]:
                 out.scores[end] = scores[query, place]
-                if not sources.user_weights[query]:
-                    out.scores[end] *= np.exp(_LIKENESS * (lists.items[query, place, likeness] - 1))
+                if pull:
+                    out.scores[end] *= np.exp(pull * (lists.items[query, place, likeness] - 1))
                 least = min(least, out.scores[end] * weight)
             else:
                 out.scores[end] = least / 2 * score_of(keys[end]) / score_of(keys[start + scores.shape[1]]) / weight

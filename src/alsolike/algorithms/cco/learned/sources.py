@@ -57,7 +57,7 @@ def _add_history(
             taken[past.kinds[term]] += 1
             recent = weight
             if len(past.clock):
-                recent *= np.exp2((past.times[at] - max(past.clock[0], past.times[first])) / past.clock[1]) + 1e-9
+                recent *= np.exp2(min(past.times[at] - max(past.clock[0], past.times[first]), 0) / past.clock[1]) + 1e-9
             size = places[term] = _append(sources, size, term, term, past.kinds[term], weight, recent)
             pooled = term_count + past.own_items[term]
             if past.own_items[term] < items:
@@ -94,6 +94,8 @@ def list_sources(subjects: Subjects, past: Past, places: Codes, taken: Longs, so
         if by_user:
             size = _add_history(user, by_user / most, subjects.history_lengths, past, places, taken, sources, size)
         sources.offsets[3 * query + 1] = size
+        if size == sources.offsets[3 * query]:
+            by_user, most = 0, max(by_item, by_set, 1e-300)
         # An item or a set weighs as much as all the user's primary events, or a long history would drown it.
         if by_item:
             size = _add_item(item, by_item / most * max(taken[0], 1), past, sources, size)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alsolike.algorithms.cco.learned.factors import RANK, item_factors
+from alsolike.algorithms.cco.learned.times import HALF_LIVES, recent_popularity
 from alsolike.algorithms.cco.links import LinkOptions, Shared, find_links
 from alsolike.algorithms.cco.sampling import downsample, training_users, user_matrix
 from alsolike.config.engine import Algorithm
@@ -18,7 +19,6 @@ LINKS_PER_SOURCE = 100
 AS_SOURCE, AS_TARGET, ACTIVITY, POPULARITY = range(4)  # an item's first facts; its other popularities follow
 
 _DISCOUNT = 0.7
-_HALF_LIVES = (12, 50, 170)  # in the span of the events: for a user's history, and all three for popularity
 _LEAST_COVERAGE = 0.2
 
 
@@ -53,7 +53,7 @@ class Material(NamedTuple):
 
 
 def profile_width(indicators: int, *, timed: bool) -> int:
-    return RANK + -(-(POPULARITY + indicators + len(_HALF_LIVES) * timed) // 4) * 4
+    return RANK + -(-(POPULARITY + indicators + len(HALF_LIVES) * timed) // 4) * 4
 
 
 def make_tables(material: Material, about_items: Flags, progress: Progress) -> Tables:
@@ -91,7 +91,7 @@ def make_tables(material: Material, about_items: Flags, progress: Progress) -> T
         np.bincount(own_items[span.start : span.stop], counts[span.start : span.stop], items + 1)[:items]
         for span in map(terms.of_kind, range(indicators))
     ]
-    clock, recent = _recent_popularity(histories, own_items, items)
+    clock, recent = recent_popularity(histories, own_items, items)
     activity = np.bincount(pooled.values, np.log1p(np.diff(pooled.offsets))[row_numbers(pooled.offsets)], items)
     activity = (activity + activity.sum() / max(len(pooled.values), 1)) / (tally(pooled.values, items) + 1)
     facts = np.stack([*factor_facts, activity, *np.log1p([*popularity, *recent])], axis=1, dtype=np.float32)
@@ -166,19 +166,6 @@ def _share_linked_to_own(links: Rows, own: Codes, counts: Longs) -> float:
     """Near 1 where an event on an item predicts the primary event on it, as a view does, and 0 for a dislike."""
     sources = row_numbers(links.offsets)
     return float(counts[sources[links.values == look_up(own, sources)]].sum() / max(counts.sum(), 1))
-
-
-def _recent_popularity(histories: Histories, own_items: Codes, items: int) -> tuple[Longs, list[Doubles]]:
-    """The clock, and each item's primary events as they fade at each half-life."""
-    if not len(histories.times):
-        return np.empty(0, np.int64), []
-    primary = np.flatnonzero(histories.events.values < histories.terms.starts[1])
-    times, bought = histories.times[primary], look_up(own_items, histories.events.values[primary]).astype(np.int64)
-    start, now = np.quantile(times, [0.001, 0.999], method="nearest")  # a few wrong dates do not stretch the span
-    span = max(now - start, _HALF_LIVES[0])
-    ages = np.maximum(now - times, 0).astype(np.float32) / np.float32(span)
-    recent = [np.bincount(bought, np.exp2(-ages * parts), items).astype(np.float64) for parts in _HALF_LIVES]
-    return np.array([now, span // _HALF_LIVES[0]]), recent
 
 
 def _leanings(popularity: Doubles, recent: list[Doubles]) -> Floats:
