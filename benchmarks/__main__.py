@@ -27,14 +27,18 @@ def training(bench, events, *more, primary="buy", scoring="auto"):
 
 def quality(bench):
     """Recall / NDCG on the public sets, with default settings"""
-    rows = []
-    for name, (primary, k) in REAL_SETS.items() if bench.real_data else ():
-        figures = bench.figures(script("quality", bench.real_data / name, primary, k, bench.threads))
-        rows.append([f"`{name}` at {k}", *figures.values()])
-    if rows:
-        print_table(["Set", *figures], rows)
-    else:
+    if not bench.real_data:
         print("Skipped: name the folder of the sets with --data.\n")
+        return
+
+    def row(name, primary, k):
+        return [
+            f"`{name}` at {k}",
+            *bench.figures(script("quality", bench.real_data / name, primary, k, bench.threads)),
+        ]
+
+    header = ["Set", "Users", "alsolike", "implicit", "classic", "popularity", "alsolike ±", "implicit's best"]
+    print_table(header, (row(name, *protocol) for name, protocol in REAL_SETS.items()))
 
 
 def train(bench):
@@ -77,8 +81,8 @@ def batch(bench):
 def query(bench):
     """model.recommend(..., num=10): mean microseconds over random subjects"""
     rows = []
-    models = [("macys", 1, 3), ("macys", 10, 3), ("shop", 1, 1)]
-    for scoring, (kind, scale, min_events) in product(("learned", "classic"), models):
+    models = [("macys", 1, 3), ("shop", 1, 1)]
+    for scoring, (kind, scale, min_events) in [*product(("learned", "classic"), models), ("classic", ("macys", 10, 3))]:
         events = bench.generated(kind, scale)
         items = ["--items", events.with_stem(f"{events.stem}-items")] if kind == "shop" else []
         report = bench.figures(training(bench, events, "--min-events", min_events, "--json", *items, scoring=scoring))

@@ -1,4 +1,4 @@
-"""Rank one public set with alsolike's defaults and with implicit's best model. Prints JSON.
+"""Rank one public set with alsolike's defaults and with implicit's best model. Prints a table's row as JSON.
 
 python quality.py FOLDER PRIMARY K THREADS
 """
@@ -48,7 +48,11 @@ def recall_and_ndcg(lists, wanted, k):
 def main(folder, primary, k, threads):
     events, test = pl.read_parquet(folder / "events.parquet"), folder / "test.parquet"
     training, wanted = split(events, primary, test)
-    earlier, validation = split(training, primary, folder / "valid.parquet")
+    valid = folder / "valid.parquet"
+    # Events are drawn by a hash of their ids, so under the same ids a second split would draw nothing new.
+    earlier, validation = split(
+        training if valid.exists() else training.with_columns(pl.col("user") + "v"), primary, valid
+    )
     sample = validation["user"].unique().sort().shuffle(seed=0).head(VALIDATION_USERS)
     validation = validation.filter(pl.col("user").is_in(sample.implode()))
 
@@ -64,15 +68,11 @@ def main(folder, primary, k, threads):
     checked = recall_and_ndcg(alsolike.train(training, primary).recommend_many(wanted, num=k), wanted, k)
     np.testing.assert_allclose(checked, (own.recall.value, own.ndcg.value))
 
-    figures = {name: (each.recall.value, each.ndcg.value) for name, each in ours.models.items()}
-    figures = {"alsolike": checked, "implicit": peer(best, training, wanted)} | {
-        name: figures[name] for name in ("classic", "popularity")
-    }
+    baselines = [(ours.models[name].recall.value, ours.models[name].ndcg.value) for name in ("classic", "popularity")]
+    figures = [f"{recall:.4f} / {ndcg:.4f}" for recall, ndcg in (checked, peer(best, training, wanted), *baselines)]
     margins = " / ".join(f"{(each.high - each.low) / 2:.3f}" for each in (own.recall, own.ndcg))
     options = ", ".join(f"{name} {value}" for name, value in best[1].items() if name != "random_state")
-    row = {"Users": f"{ours.split.test_users:,}"}
-    row |= {name: f"{recall:.4f} / {ndcg:.4f}" for name, (recall, ndcg) in figures.items()}
-    print(json.dumps(row | {"alsolike ±": margins, "implicit's best": f"{best[0]}: {options}, others {best[2]}"}))
+    print(json.dumps([f"{ours.split.test_users:,}", *figures, margins, f"{best[0]}: {options}, others {best[2]}"]))
 
 
 if __name__ == "__main__":
