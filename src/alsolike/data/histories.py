@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from alsolike.data.ids import Ids, scoped
-from alsolike.kernels.arrays import Codes, Longs, frozen
+from alsolike.kernels.arrays import Codes, Flags, Longs, frozen
 from alsolike.kernels.sparse import Rows
 
 
@@ -48,6 +48,10 @@ class Histories:
     events: Rows
     terms: Terms
     times: Longs  # beside `events.values`; empty where there are none, or nothing uses them
+
+    def are_primary(self) -> Flags:
+        """For each event. The primary terms come first."""
+        return self.events.values < int(self.terms.starts[1])
 
     def untimed(self) -> Histories:
         return replace(self, times=self.times[:0])

@@ -76,13 +76,12 @@ def given_split(log: EventLog, test: EventLog, algorithm: Algorithm, warnings: l
     wanted = _without_repeats(pairs, log, algorithm)
     if not wanted.height:
         raise DataError("There is nothing to evaluate: training has every test event too. Remove them from EVENTS.")
-    moment = None if log.times is None else int(log.times.max())
     if log.times is not None and test.times is not None and (later := np.count_nonzero(log.times > test.times.min())):
         warnings.append(
             f"{later:,} training events are newer than the first test event, which can flatter the figures. "
             "Without --test, the split is by time."
         )
-    return Split("file", log, wanted, moment, 0, len(pairs) - len(wanted))
+    return Split("file", log, wanted, _newest(log), 0, len(pairs) - len(wanted))
 
 
 def _by_time(log: EventLog, algorithm: Algorithm) -> Split:
@@ -103,8 +102,7 @@ def _within_users(log: EventLog, algorithm: Algorithm) -> Split:
     hidden = np.zeros(len(log.users), np.bool_)
     hidden[places] = draws(*hashes, _SALT, repeats_apart=algorithm.allows_repeats) < _DRAWN_SHARE
     hidden &= _is_known(log.only(~hidden), algorithm)[log.users]
-    moment = None if log.times is None else int(log.times.max())
-    return _held_out("user", log, log.only(~hidden), hidden, algorithm, moment)
+    return _held_out("user", log, log.only(~hidden), hidden, algorithm, _newest(log))
 
 
 def _held_out(
@@ -116,6 +114,10 @@ def _held_out(
     return Split(
         method, training, wanted, moment, len(np.unique(log.users[hidden & ~is_known])), len(pairs) - len(wanted)
     )
+
+
+def _newest(log: EventLog) -> int | None:
+    return None if log.times is None else int(log.times.max())
 
 
 def _is_known(log: EventLog, algorithm: Algorithm) -> Flags:

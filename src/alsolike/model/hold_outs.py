@@ -61,7 +61,7 @@ def _enough(hold_outs: Iterator[HoldOut], material: Material, most_users: int) -
 def _by_time(material: Material, most_users: int) -> Iterator[HoldOut]:
     """The newest tenth of the events, then the tenth before it, and so on."""
     times, end = material.histories.times, np.iinfo(np.int64).max
-    is_primary = _is_primary(material.histories)
+    is_primary = material.histories.are_primary()
     for number in range(1, _MOST_HOLD_OUTS + 1):
         start = moment_after(times, 1 - _TIME_SHARE * number)
         yield _hold_out(material, times < start, is_primary & (times >= start) & (times < end), most_users)
@@ -75,7 +75,7 @@ def _at_random(material: Material, about_items: Flags, most_users: int) -> Itera
     events take the user's other events on their item along.
     """
     algorithm, histories, user_hashes, term_items, item_hashes = material
-    events, is_primary = histories.events, _is_primary(histories)
+    events, is_primary = histories.events, histories.are_primary()
     primary_users = np.flatnonzero(np.logical_or.reduceat(is_primary, events.offsets[:-1]))
     sampled = primary_users[: _USERS_PER_WANTED * most_users][-1] + 1
     places = np.flatnonzero(is_primary[: events.offsets[sampled]])
@@ -91,10 +91,6 @@ def _at_random(material: Material, about_items: Flags, most_users: int) -> Itera
         kept, unheralded = ~hidden, places[(place_in_share >= 0) & (place_in_share < _UNHERALDED_SHARE)]
         kept[: len(pairs)] &= ~(is_on_item & among(pairs, pairs[unheralded]))
         yield _hold_out(material, kept, hidden, most_users)
-
-
-def _is_primary(histories: Histories) -> Flags:
-    return histories.events.values < int(histories.terms.starts[1])
 
 
 def _owners(events: Rows, places: Longs) -> Codes:

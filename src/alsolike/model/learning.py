@@ -47,7 +47,7 @@ def choose_scoring(
         _check_config(algorithm)
         progress.step("Holding out events")
         doubts: list[str] = []
-        times = trusted_times(histories.times, newest_are_undated=has_undated, warn=doubts.append)
+        times = trusted_times(histories.times, doubts, newest_are_undated=has_undated)
         hashes = parts.catalogue.ids.hashes()
         material = Material(algorithm, replace(histories, times=times), user_hashes, parts.term_items, hashes)
         about_items = indicators_about_items(material)

@@ -98,9 +98,8 @@ def find_links[Array: NDArray[Any]](
         return sizes, columns, weigh(Shared(rows, sizes, columns, llr, halves[0::2], halves[1::2]))
 
     parts = []
-    tasks = list(steps(height, max(1, min(_MOST_LINKS_PER_TASK // k, height // (32 * thread_count()))))) or [
-        slice(0, 0)
-    ]
+    rows_per_task = max(1, min(_MOST_LINKS_PER_TASK // k, height // (32 * thread_count())))
+    tasks = list(steps(height, rows_per_task)) or [slice(0, 0)]
     for part in in_order(link, tasks, ahead=len(tasks)):  # a task of popular items takes as long as dozens of others
         parts.append(part)
         advance(len(part[0]))

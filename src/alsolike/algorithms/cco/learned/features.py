@@ -31,9 +31,8 @@ class Items(NamedTuple):
 
 def widths(shape: Shape) -> tuple[int, int]:
     """How many features an item has, and a query."""
-    return shape.width + profile_width(
-        shape.indicators, timed=shape.spans > 1
-    ) - RANK, _PEAKS + shape.own + shape.indicators * shape.spans
+    facts = profile_width(shape.indicators, timed=shape.spans > 1) - RANK
+    return shape.width + facts, _PEAKS + shape.own + shape.indicators * shape.spans
 
 
 @helper

@@ -1,7 +1,5 @@
 """Time as learned scoring sees it: a clock by which events fade, and no trust in stray dates."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from alsolike.data.histories import Histories
@@ -13,7 +11,7 @@ HALF_LIVES = (12, 50, 170)  # in the span of the events: the first for a user's 
 _SHORTEST_GAP = 30 * 86_400_000
 
 
-def trusted_times(times: Longs, *, newest_are_undated: bool, warn: Callable[[str], None]) -> Longs:
+def trusted_times(times: Longs, warnings: list[str], *, newest_are_undated: bool) -> Longs:
     """Times that can set a clock, or none if most are unknown.
 
     An undated event is given the median time. Events that a long silence parts from the rest are moved to its edge.
@@ -31,7 +29,7 @@ def trusted_times(times: Longs, *, newest_are_undated: bool, warn: Callable[[str
     first, last = gaps[gaps < early].max(initial=-1) + 1, gaps[gaps >= late].min(initial=len(ordered) - 1)
     if strays := len(ordered) - (last + 1 - first):
         start, end = ordered[[first, last]].astype("datetime64[ms]").astype("datetime64[D]")
-        warn(
+        warnings.append(
             f"Most events are from {start} to {end}, but {strays:,} lie far outside that. "
             "Learned scoring takes them as the oldest or the newest. Check their dates."
         )
@@ -43,7 +41,7 @@ def recent_popularity(histories: Histories, own_items: Codes, items: int) -> tup
     """The clock, and each item's primary events as they fade at each half-life."""
     if not len(histories.times):
         return np.empty(0, np.int64), []
-    primary = np.flatnonzero(histories.events.values < histories.terms.starts[1])
+    primary = np.flatnonzero(histories.are_primary())
     times, bought = histories.times[primary], look_up(own_items, histories.events.values[primary]).astype(np.int64)
     start, now = np.quantile(times, [0.001, 0.999], method="nearest")
     span = max(now - start, HALF_LIVES[0])
