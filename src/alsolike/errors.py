@@ -24,6 +24,42 @@ class QueryError(AlsolikeError):
     """A query is not valid."""
 
 
+class NotFoundError(AlsolikeError):
+    """A server has no such engine, app, user or event."""
+
+
+class UnknownCallerError(AlsolikeError):
+    """A request has no valid token or key."""
+
+
+class DeniedError(AlsolikeError):
+    """The caller may not do that."""
+
+
+class UnsupportedError(AlsolikeError):
+    """The older system did not do this either."""
+
+
+class TooLargeError(AlsolikeError):
+    """A request's body is over its limit."""
+
+
+class BusyError(AlsolikeError):
+    """Too much work is waiting already."""
+
+
+class StoreError(AlsolikeError):
+    """A server's data cannot be opened, read or written."""
+
+
+class DiskFullError(StoreError):
+    """There is no room for a write."""
+
+
+class ServerError(AlsolikeError):
+    """A server cannot start or be reached, or it refused what a command asked."""
+
+
 def shown(value: object, width: int = 60) -> str:
     """Quote a user's value for a message: on one line, control characters escaped, cut to `width`."""
     text = repr(value)

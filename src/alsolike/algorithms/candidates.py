@@ -17,6 +17,9 @@ class Subjects(NamedTuple):
     set_terms: Codes
     biases: Doubles  # of the user, the item and the item set
     history_lengths: Longs  # for each kind of history
+    history_offsets: Longs  # a row for each user: those of the model, or only the one who asks
+    history: Codes
+    history_times: Longs
     set_items: Codes  # distinct
 
     def part(self, queries: slice | Longs) -> Subjects:

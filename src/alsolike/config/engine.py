@@ -91,10 +91,9 @@ class EventWindow(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     remove_duplicates: bool = False
 
 
-class Config(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
-    """An engine: its algorithm, and where its events and models are kept."""
+class EngineSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """Where an engine's events and models are kept. A db-cleaner engine has only these."""
 
-    algorithm: Algorithm
     style: Literal["harness", "pio"] = "harness"  # the two treat a few kinds of event differently
     engine_id: Name | None = None
     app_name: Name | None = None
@@ -104,4 +103,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     model_container: Name | None = None
     ttl: Millis | None = None
     event_window: EventWindow | None = None
+    retrain_every: Millis | None = None
     spark_conf: dict[str, Any] = {}
+
+
+class Config(EngineSettings, frozen=True, kw_only=True, rename="camel"):
+    """An engine that recommends."""
+
+    algorithm: Algorithm

@@ -1,6 +1,7 @@
 """JSON as people type it: comments, trailing commas, curly quotes, a comma missing between members."""
 
 import re
+from contextlib import suppress
 
 import msgspec
 import pyjson5
@@ -27,6 +28,8 @@ def decode(text: str, where: str, error: type[AlsolikeError]) -> object:
         raise error(f"{where} is larger than the limit of {MOST_BYTES:,} characters.")
     if not text.strip():
         raise error(f"{where} is empty. It should be a JSON object.")
+    with suppress(pyjson5.Json5Exception, UnicodeError):
+        return decode_json5(text)
     mended = _mend(text)
     try:
         return decode_json5(mended)

@@ -1,13 +1,13 @@
 """Reading a whole config, in Harness's layout or PredictionIO's."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from alsolike.config import lenient_json
 from alsolike.config.algorithm import ALGORITHM, read_algorithm
-from alsolike.config.engine import Config, EventWindow
+from alsolike.config.engine import Config, EngineSettings, EventWindow
 from alsolike.config.environment import substitute
 from alsolike.config.spelling import InvalidError, Keys, Spelling, entries
 from alsolike.config.values import duration_millis, id_text
@@ -16,6 +16,9 @@ from alsolike.errors import ConfigError, reason_of, shown
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _OTHER_ENGINES = {"cb", "navhinting", "urnavhinting", "scaffold"}
+_CLEANERS = ("DBClean", "DBCleaner")
+_READERS = {"ttl": duration_millis, "retrainEvery": duration_millis, "engineId": id_text}
+_CLEANER = Spelling(EngineSettings, readers=_READERS)
 _CONFIG = Spelling(
     Config,
     "engineFactory",
@@ -23,7 +26,7 @@ _CONFIG = Spelling(
     "datasource",
     "algorithms",
     synonyms={"mirrorLocation": "mirrorContainer", "dataset.ttl": "ttl"},
-    readers={"ttl": duration_millis, "engineId": id_text},
+    readers=_READERS,
     ignored="id comment description",
 )
 _DATASET = Keys("ttl", ignored="comment")
@@ -84,10 +87,35 @@ def parse_config(
             raise InvalidError("", 'the key "algorithm" is required, like {"algorithm": {"indicators": ["buy"]}}')
         algorithm = {"indicators": event_names} | algorithm | ALGORITHM.pick(overrides or {}, "", warnings)
         top["algorithm"] = read_algorithm(algorithm, path, primary, warnings)
-        if "eventWindow" in top:
-            top["eventWindow"] = _EVENT_WINDOW.read(top["eventWindow"], "eventWindow", warnings)
-        return _CONFIG.build(top, "")
+        return _CONFIG.build(_with_event_window(top, warnings), "")
 
+    return _read(document, read, warnings)
+
+
+def parse_engine(document: Document, warnings: list[str]) -> EngineSettings:
+    """The `Config` of a recommender, or the plain settings of a db-cleaner engine."""
+
+    def read_factory(content: object, warnings: list[str]) -> str:
+        return str(_CONFIG.pick(content, "", warnings).get("engineFactory"))
+
+    def read_cleaner(content: object, warnings: list[str]) -> EngineSettings:
+        top = _CONFIG.pick(content, "", warnings)
+        _unfold_datasource(top, warnings)
+        if "appName" not in top:
+            raise InvalidError("datasource.params", 'the key "appName" is required: it names the events to clean')
+        return _CLEANER.build(_with_event_window(top, warnings), "")
+
+    is_cleaner = _read(document, read_factory, []).rpartition(".")[2] in _CLEANERS
+    return _read(document, read_cleaner, warnings) if is_cleaner else parse_config(document, warnings)
+
+
+def _with_event_window(top: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
+    if "eventWindow" in top:
+        top["eventWindow"] = _EVENT_WINDOW.read(top["eventWindow"], "eventWindow", warnings)
+    return top
+
+
+def _read[Shape](document: Document, read: Callable[[object, list[str]], Shape], warnings: list[str]) -> Shape:
     try:
         read(substitute(document.content, [], for_messages=True), [])  # so that an error quotes no variable's value
     except InvalidError as fault:
@@ -104,14 +132,20 @@ def _check_factory(factory: object) -> None:
         )
 
 
-def _unfold_pio(top: dict[str, Any], warnings: list[str]) -> tuple[dict[str, Any], str]:
-    """Move a PredictionIO data source's settings into `top`. Returns the algorithm's keys and their path."""
+def _unfold_datasource(top: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
+    """Move a PredictionIO data source's settings into `top`. Returns those that belong to the algorithm."""
     datasource = _PIO_PART.pick(top.get("datasource", {}), "datasource", warnings)
     source = _DATASOURCE.pick(datasource.get("params", {}), "datasource.params", warnings)
     top.pop("ttl", None)
     top["style"] = "pio"
     top |= {key: source.pop(key) for key in ("appName", "eventWindow") if key in source}
     top.setdefault("engineId", top.get("appName", "default"))
+    return source
+
+
+def _unfold_pio(top: dict[str, Any], warnings: list[str]) -> tuple[dict[str, Any], str]:
+    """The algorithm's keys and their path."""
+    source = _unfold_datasource(top, warnings)
     for entry, place in entries(top["algorithms"], "algorithms"):
         part = _PIO_PART.pick(entry, place, warnings)
         if part.get("name") == "ur":

@@ -75,16 +75,16 @@ _QUERY = Spelling(
 )
 
 
-def read_rules(written: object, path: str, warnings: list[str]) -> tuple[Rule, ...]:
+def read_rules(written: object, path: str, warnings: list[str] | None) -> tuple[Rule, ...]:
     return tuple(_RULE.read(entry, place, warnings) for entry, place in entries(written, path))
 
 
-def parse_query(written: object, overrides: dict[str, object], warnings: list[str]) -> Query:
+def parse_query(written: object, overrides: dict[str, object], warnings: list[str] | None) -> Query:
     """Read a query from JSON text or a mapping (or None), with the fields of `overrides` on top."""
     if isinstance(written, str):
         written = lenient_json.decode(written, "The query", QueryError)
     try:
-        picked = _QUERY.pick(overrides, "", warnings)
+        picked = _QUERY.pick(overrides, "", warnings) if overrides else {}
         if written is not None:
             picked = _QUERY.pick(written, "", warnings) | picked
         if "rules" in picked:

@@ -10,6 +10,7 @@ import msgspec
 from alsolike.config.values import plain
 from alsolike.errors import did_you_mean, listed, shown
 
+_MOST_WARNINGS = 100
 _PLAIN_WORDS = {
     "`int`": "a whole number",
     "`float`": "a number",
@@ -67,7 +68,7 @@ class Keys:
         self._by_fold = {folded(name): name for name in (*names, *ignored.split())}
         self._by_fold |= {folded(synonym): name for synonym, name in (synonyms or {}).items()}
 
-    def pick(self, written: object, path: str, warnings: list[str]) -> dict[str, Any]:
+    def pick(self, written: object, path: str, warnings: list[str] | None) -> dict[str, Any]:
         """The known members of `written` under their main names. A null counts as absent."""
         if not isinstance(written, Mapping):
             raise InvalidError(path, f"expected an object with keys and values, got {shown(written)}")
@@ -75,8 +76,9 @@ class Keys:
         for key, value in written.items():
             name = self._exact.get(key) or self._by_fold.get(folded(key))
             if name is None:
-                hint = did_you_mean(str(key), self._names, cutoff=0.3)
-                warnings.append(f"The unknown key {shown(below(path, str(key)), 90)} was ignored.{hint}")
+                if warnings is not None and len(warnings) < _MOST_WARNINGS:
+                    hint = did_you_mean(str(key), self._names, cutoff=0.3)
+                    warnings.append(f"The unknown key {shown(below(path, str(key)), 90)} was ignored.{hint}")
             elif value is not None and name in self._exact and (key == name or name not in picked):
                 picked[name] = plain(value)
         return picked
@@ -100,7 +102,7 @@ class Spelling[Shape: msgspec.Struct](Keys):
             if choices := [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]:
                 self._readers[field.encode_name] = partial(_one_of, choices)
 
-    def read(self, written: object, path: str, warnings: list[str]) -> Shape:
+    def read(self, written: object, path: str, warnings: list[str] | None) -> Shape:
         return self.build(self.pick(written, path, warnings), path)
 
     def build(self, picked: dict[str, Any], path: str) -> Shape:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
 from pathlib import Path
@@ -53,6 +54,15 @@ def instant_millis(value: object) -> int:
     except ValueError:
         raise ValueError(f"{shown(value)} is not a date. Write it like '2026-03-01T09:00:00Z'") from None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // MILLISECOND
+
+
+def now_millis() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def instant_text(millis: int) -> str:
+    """Such as 2026-03-01T09:00:00.000Z."""
+    return (EPOCH + millis * MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:

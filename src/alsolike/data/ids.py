@@ -1,6 +1,6 @@
 """Many strings in flat arrays, and finding one among them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 UNKNOWN = -1
 
 _PADDING = bytes(READ_PAST_END)
+_SEPARATOR = b"\xff"  # UTF-8 never holds this byte
 
 
 class Texts:
@@ -85,8 +86,15 @@ class Ids(Texts):
         encoded = wanted.encode("utf-8", "surrogatepass")
         return _find(self.offsets, self.text, self.slots, np.frombuffer(encoded + _PADDING, np.uint8), 0, len(encoded))
 
-    def find_known(self, wanted: Iterable[str]) -> list[int]:
-        return [code for code in map(self.find, wanted) if code != UNKNOWN]
+    def find_all(self, wanted: Sequence[str]) -> Longs:
+        """Like `find`, in one call of a kernel."""
+        text = _SEPARATOR.join([*(each.encode("utf-8", "surrogatepass") for each in wanted), _PADDING])
+        codes = np.empty(len(wanted), np.int64)
+        _find_separated(self.offsets, self.text, self.slots, np.frombuffer(text, np.uint8), codes)
+        return codes
+
+    def find_known(self, wanted: Sequence[str]) -> list[int]:
+        return [code for code in self.find_all(wanted).tolist() if code != UNKNOWN]
 
     def find_each(self, wanted: Texts) -> Longs:
         codes = np.empty(len(wanted), np.int64)
@@ -152,6 +160,16 @@ def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, start: int, 
                 return code
         slot = slot + 1 if slot + 1 < len(slots) else 0
     return UNKNOWN
+
+
+@kernel
+def _find_separated(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, codes: Longs) -> None:
+    end = -1
+    for at in range(len(codes)):
+        start = end = end + 1
+        while wanted[end] != 0xFF:
+            end += 1
+        codes[at] = _find(offsets, text, slots, wanted, start, end)
 
 
 @kernel

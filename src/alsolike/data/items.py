@@ -1,5 +1,6 @@
 """What is known of items: a table of properties, then the `$set`, `$unset` and `$delete` events on top of it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,6 +11,7 @@ import polars as pl
 
 from alsolike.config.spelling import respelt
 from alsolike.data.events import NOW, ReadOptions, read_events
+from alsolike.data.item_states import Fold
 from alsolike.data.reading.columns import item_layout
 from alsolike.data.reading.json_lines import WHOLE_OBJECT, EventLinesError
 from alsolike.data.reading.pieces import Intake, Piece, blank
@@ -81,25 +83,18 @@ def settle_items(
     table: ItemTable, changes: pl.DataFrame, date_names: Collection[str], time_format: str | None, warnings: list[str]
 ) -> ItemFacts:
     """Apply `changes` in order of time, and read the dates among the values."""
-    latest: dict[str, dict[str, object]] = {}  # None stands for a removed key
-    cleared: set[str] = set()
-    exists: dict[str, bool] = {}
+    folds = defaultdict[str, Fold](Fold)
     for event, item, text, _ in pl.concat([*table.changes, changes]).sort("order", maintain_order=True).iter_rows():
-        properties = (msgspec.json.decode(text) if text else None) or {}
-        if event == "$delete":
-            cleared.add(item)
-            latest[item], exists[item] = {}, False
-        elif event == "$set":
-            latest.setdefault(item, {}).update(properties)
-            exists[item] = True
-        else:
-            latest.setdefault(item, {}).update(dict.fromkeys(properties))
+        folds[item].apply(event, text)
+    cleared = {item for item, fold in folds.items() if fold.cleared}
 
     def changed() -> Iterator[tuple[str, str, object]]:
-        return ((item, name, value) for item, properties in latest.items() for name, value in properties.items())
+        """None stands for a removed key."""
+        for item, fold in folds.items():
+            yield from ((item, *pair) for pair in (dict.fromkeys(fold.removed) | fold.properties).items())
 
     values = pl.concat([pl.DataFrame(schema=VALUES), *table.values])
-    if len(values) and latest:
+    if len(values) and folds:
         sent = {name for _, name, _ in changed()}
         values = values.with_columns(
             pl.col("name").replace({name: respelt(name, sent) for name in values["name"].unique()})
@@ -107,7 +102,7 @@ def settle_items(
         keys = pl.DataFrame([row[:2] for row in changed()], dict.fromkeys(("item", "name"), pl.String), orient="row")
         values = values.filter(~pl.col("item").is_in(cleared)).join(keys, on=["item", "name"], how="anti")
     values = with_dates(pl.concat([values, json_values(changed())]), date_names, time_format, warnings)
-    created = pl.Series([item for item in exists if exists[item]], dtype=pl.String)
-    deleted = pl.Series([item for item in exists if not exists[item]], dtype=pl.String)
+    created = pl.Series([item for item, fold in folds.items() if fold.exists], dtype=pl.String)
+    deleted = pl.Series([item for item, fold in folds.items() if fold.exists is False], dtype=pl.String)
     listed = pl.concat([created, *table.ids])
     return ItemFacts(listed.filter(~listed.is_in(deleted.implode())).alias("item"), deleted, values)

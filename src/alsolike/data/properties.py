@@ -1,12 +1,13 @@
 """Item properties, indexed for rules: who holds a tag, and each property's numbers and dates."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from alsolike.config.spelling import respelt
+from alsolike.config.values import EXACT_FLOATS, id_text
 from alsolike.data.ids import UNKNOWN, Ids, scoped
 from alsolike.kernels.arrays import Codes, Doubles, Longs
 from alsolike.kernels.sparse import Rows
@@ -31,24 +32,51 @@ class Properties:
     def codes(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.names.decode(range(len(self.names))))}
 
-    def find(self, name: str) -> int:
-        """The number of a property, or UNKNOWN. `inStock` finds a spreadsheet's `In Stock`."""
-        return self.codes.get(respelt(name, self.codes), UNKNOWN)
-
-    def holders(self, name: int, value: str) -> Codes:
-        """The items whose property number `name` holds `value`, as a tag or as a number."""
-        tag = self.tags.find(scoped(self.names[name], value))
-        if tag == UNKNOWN and value.lower() in ("true", "false"):
-            tag = self.tags.find(scoped(self.names[name], value.lower()))
-        items = self.tagged.values[:0] if tag == UNKNOWN else self.tagged.row(tag)
-        if len(numbered := self.numbered.row(name)) and re.match(NUMBER, value):
-            numbers = self.numbers[self.numbered.offsets[name] :][: len(numbered)]
-            equal = numbered[numbers == float(value)]
-            return np.union1d(items, equal) if len(items) else equal
-        return items
+    def holders(self, name: str, value: str) -> Codes:
+        """The items whose property `name` holds `value`, as a tag or as a number."""
+        found = [self.tagged.values[:0]]
+        for sought in sought_values(value) if name in self.codes else ():
+            if isinstance(sought, float):
+                span = self._span(self.numbered, name)
+                found.append(self.numbered.values[span][self.numbers[span] == sought])
+            elif (tag := self.tags.find(scoped(name, sought))) != UNKNOWN:
+                found.append(self.tagged.row(tag))
+        return found[-1] if len(found) < 3 else np.unique(np.concatenate(found))
 
     def dates_of(self, name: str) -> tuple[Codes, Longs]:
         """The items that have a date under `name`, and those dates, oldest first."""
-        code = self.find(name)
-        span = slice(0, 0) if code == UNKNOWN else slice(*self.dated.offsets[code : code + 2])
+        span = self._span(self.dated, name)
         return self.dated.values[span], self.dates[span]
+
+    def values_per_item(self, name: str, items: int) -> Codes:
+        """How many values each item has under `name`."""
+        tags = range(len(self.tags))  # in the order of their keys
+        first, last = (bisect_left(tags, name + end, key=self.tags.__getitem__) for end in "\0\1")
+        tagged = self.tagged.values[self.tagged.offsets[first] : self.tagged.offsets[last]]
+        counts = np.bincount(tagged, minlength=items).astype(np.uint32)
+        numbered = self.numbered.values[self._span(self.numbered, name)]
+        counts[numbered] = np.maximum(counts[numbered], 1)
+        return counts
+
+    def _span(self, rows: Rows, name: str) -> slice:
+        code = self.codes.get(name)
+        return slice(0, 0) if code is None else slice(rows.offsets[code], rows.offsets[code + 1])
+
+
+def json_values_of(value: object) -> tuple[str | float, ...]:
+    """A decoded JSON value as one number, or as distinct tags."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < EXACT_FLOATS:
+        return (float(value),)
+    return tags_of(value)
+
+
+def tags_of(value: object) -> tuple[str, ...]:
+    members = value if isinstance(value, list) else [value]
+    return tuple(dict.fromkeys(id_text(each) for each in members if isinstance(each, str | int | float) and each != ""))
+
+
+def sought_values(value: str) -> set[str | float]:
+    """The tags and the number that a rule's value matches."""
+    if value.lower() in ("true", "false"):
+        return {value, value.lower()}
+    return {value, float(value)} if re.match(NUMBER, value) else {value}

@@ -38,7 +38,7 @@ class Batch:
             raise QueryError("A batch cannot be explained. Ask for one user or item at a time, or remove 'explain'.")
         self._path, self._role, self._progress = path, role, progress
         self._prepared = path.prepare(replace(query, **{role: ""}))
-        self.warnings = list(rule_notes(path.parts, self._prepared.conditions))
+        self.warnings = list(rule_notes(path.parts, path.shelf, self._prepared.conditions))
         parts = path.parts
         known = parts.histories.users if role == "user" else parts.catalogue.ids
         if subjects is True:

@@ -1,7 +1,5 @@
 """What rules, dates and deletions do to the catalogue. Worked out once for each set of rules, then shared."""
 
-import time
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -11,15 +9,16 @@ import numpy as np
 from alsolike.algorithms.cco.classic import bm25
 from alsolike.config.query import DateRange, Query, Rule
 from alsolike.config.spelling import respelt
+from alsolike.config.values import now_millis
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import QueryError, listed, shown
 from alsolike.kernels.arrays import Codes, Doubles, Words, frozen
 from alsolike.kernels.jit import kernel
 from alsolike.model.parts import Parts
+from alsolike.model.shelf import FOREVER, Shelf
 
 _CACHE_BYTES, _MOST_CACHED = 128 << 20, 256
 _BYTES_PER_ITEM = 21  # in the largest plan
-_FOREVER = 1 << 62
 _LEAST_BOOSTED, _LARGEST_FACTOR = 1e-6, 1e20
 
 
@@ -47,76 +46,79 @@ class Conditions(NamedTuple):
 class Eligibility:
     """Makes plans, and keeps the latest."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._algorithm = algorithm = parts.algorithm
-        self._names = {"id", *algorithm.histories, *parts.catalogue.properties.codes}
-        names = (algorithm.available_date_name, algorithm.expire_date_name)
-        moments = [parts.catalogue.properties.dates_of(name)[1] for name in names if name]
-        self._moments = np.unique(np.concatenate([[-_FOREVER], *moments])).data
-        room = _CACHE_BYTES // (_BYTES_PER_ITEM * len(parts.catalogue))
-        self.plan = lru_cache(maxsize=max(4, min(room, _MOST_CACHED)))(partial(_make_plan, parts))
+    def __init__(self, parts: Parts, shelf: Shelf) -> None:
+        self._algorithm, self._shelf = parts.algorithm, shelf
+        self._date_names = [
+            name for name in (parts.algorithm.available_date_name, parts.algorithm.expire_date_name) if name
+        ]
+        room = _CACHE_BYTES // (_BYTES_PER_ITEM * len(shelf))
+        self.plan = lru_cache(maxsize=max(4, min(room, _MOST_CACHED)))(partial(_make_plan, parts, shelf))
+
+    def forget(self) -> None:
+        """The shelf has changed."""
+        self.plan.cache_clear()
 
     def conditions(self, query: Query) -> Conditions:
-        rules, date_range, now = self._algorithm.rules, query.date_range, -_FOREVER
+        rules, date_range, now = self._algorithm.rules, query.date_range, -FOREVER
         if query.rules:
             own = tuple(rule for rule in query.rules if rule.values)
-            replaced = {respelt(rule.name, self._names) for rule in own} if rules else set()
-            rules = (*(rule for rule in rules if respelt(rule.name, self._names) not in replaced), *own)
+            names = {"id", *self._algorithm.histories, *self._shelf.names} if rules else set()
+            replaced = {respelt(rule.name, names) for rule in own} if rules else set()
+            rules = (*(rule for rule in rules if respelt(rule.name, names) not in replaced), *own)
         if date_range and date_range.after is None and date_range.before is None:
             date_range = None
         elif date_range and not date_range.name:
             if not self._algorithm.date_name:
                 raise QueryError('The query is not valid: dateRange needs the "name" of a date property.')
             date_range = DateRange(self._algorithm.date_name, date_range.after, date_range.before)
-        if len(self._moments) > 1:
-            clock = time.time_ns() // 1_000_000 if query.current_date is None else query.current_date
-            now = self._moments[bisect_right(self._moments, clock) - 1]
+        if self._date_names:
+            clock = now_millis() if query.current_date is None else query.current_date
+            now = max(self._shelf.last_date(name, clock) for name in self._date_names)
         return Conditions(rules, date_range, now)
 
 
-def matches(parts: Parts, rule: Rule) -> Iterator[tuple[Codes, float]]:
+def matches(parts: Parts, shelf: Shelf, rule: Rule) -> Iterator[tuple[Codes, float]]:
     """For each of a rule's values: the items that hold it, and its weight as a term."""
-    catalogue, properties = parts.catalogue, parts.catalogue.properties
-    is_indicator = rule.name in parts.algorithm.histories and rule.name not in properties.codes
-    name = UNKNOWN if is_indicator else properties.find(rule.name)
+    is_indicator = rule.name in parts.algorithm.histories and rule.name not in shelf.names
+    name = None if is_indicator else shelf.spelling(rule.name)
+    counts = shelf.counts(name) if name is not None and rule.bias > 1 else (len(shelf), len(shelf))
     for value in rule.values:
         if rule.name == "id":
-            items = np.array(catalogue.ids.find_known([value]), np.uint32)
-            yield items, float(bm25(len(items), len(catalogue), len(catalogue)))
-        elif name != UNKNOWN:
-            items = properties.holders(name, value)
-            yield items, float(bm25(len(items), properties.holder_counts[name], properties.value_counts[name]))
+            items = shelf.find_known([value])
+            yield items, float(bm25(len(items), len(shelf), len(shelf)))
+        elif name is not None:
+            items = shelf.holders(name, value)
+            yield items, float(bm25(len(items), *counts))
         elif (term := parts.histories.terms.find(rule.name, value)) != UNKNOWN:
             yield parts.links.items_of.row(term), float(parts.links.weights[term])
 
 
-def filters(parts: Parts, conditions: Conditions) -> Iterator[tuple[str, Words]]:
+def filters(parts: Parts, shelf: Shelf, conditions: Conditions) -> Iterator[tuple[str, Words]]:
     """Each thing that removes items, in words, with the items that pass it."""
-    algorithm, size = parts.algorithm, len(parts.catalogue)
-    yield "$delete", ~bit_set(size, parts.catalogue.deleted)
+    algorithm, size = parts.algorithm, len(shelf)
+    yield "$delete", ~bit_set(size, shelf.deleted)
     for rule in conditions.rules:
         if rule.values and rule.bias <= 0:
-            holders = bit_set(size, *(items for items, _ in matches(parts, rule)))
+            holders = _holders(parts, shelf, rule)
             verb, passing = ("include", holders) if rule.bias < 0 else ("exclude", ~holders)
             yield f"the rule to {verb} {shown(rule.name)}: {listed(rule.values, 4)}", passing
-
-    def between(name: str, after: int | None, before: int | None) -> Words:
-        items, dates = parts.catalogue.properties.dates_of(name)
-        start = None if after is None else dates.searchsorted(after, "right")
-        return bit_set(size, items[start : None if before is None else dates.searchsorted(before, "left")])
-
     if name := algorithm.available_date_name:
-        yield f"the available date {shown(name)}", between(name, None, conditions.now + 1)
+        yield f"the available date {shown(name)}", bit_set(size, shelf.dated(name, before=conditions.now + 1))
     if name := algorithm.expire_date_name:
-        yield f"the expiry date {shown(name)}", between(name, conditions.now, None)
+        yield f"the expiry date {shown(name)}", bit_set(size, shelf.dated(name, after=conditions.now))
     if (wanted := conditions.date_range) and wanted.name:
-        yield f"the date range on {shown(wanted.name)}", between(wanted.name, wanted.after, wanted.before)
+        in_range = shelf.dated(wanted.name, wanted.after, wanted.before)
+        yield f"the date range on {shown(wanted.name)}", bit_set(size, in_range)
 
 
-def _make_plan(parts: Parts, conditions: Conditions, multiplies: bool) -> Plan:
-    size = len(parts.catalogue)
+def _holders(parts: Parts, shelf: Shelf, rule: Rule) -> Words:
+    return bit_set(len(shelf), *(items for items, _ in matches(parts, shelf, rule)))
+
+
+def _make_plan(parts: Parts, shelf: Shelf, conditions: Conditions, multiplies: bool) -> Plan:
+    size = len(shelf)
     allowed = all_items(size)
-    for _, passing in filters(parts, conditions):
+    for _, passing in filters(parts, shelf, conditions):
         allowed &= passing
     weighing = [rule for rule in conditions.rules if rule.bias > 0 and rule.bias != 1]
     if not weighing:
@@ -125,10 +127,10 @@ def _make_plan(parts: Parts, conditions: Conditions, multiplies: bool) -> Plan:
     bonus, factor = np.zeros(size), np.ones(size)
     for rule in weighing:
         if rule.bias > 1 and not multiplies:
-            for items, weight in matches(parts, rule):
+            for items, weight in matches(parts, shelf, rule):
                 bonus[items] += np.float32(rule.bias * weight)
         else:
-            holders = members(bit_set(size, *(items for items, _ in matches(parts, rule))))
+            holders = members(_holders(parts, shelf, rule))
             factor[holders] = (factor[holders] * rule.bias).clip(1 / _LARGEST_FACTOR, _LARGEST_FACTOR)
             if rule.bias > 1:
                 bonus[holders] = _LEAST_BOOSTED

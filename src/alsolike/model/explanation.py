@@ -15,6 +15,7 @@ from alsolike.model.eligibility import Conditions, all_items, bit_set, filters, 
 from alsolike.model.parts import Parts
 from alsolike.model.querying import Prepared, QueryPath
 from alsolike.model.results import Evidence, Explanation, Reason, Removal, Subject
+from alsolike.model.shelf import Shelf
 
 
 def reasons(path: QueryPath, prepared: Prepared, items: list[int], scores: list[float]) -> Iterator[Reason]:
@@ -24,7 +25,11 @@ def reasons(path: QueryPath, prepared: Prepared, items: list[int], scores: list[
     else:
         evidence = _classic_evidence(path, prepared, items)
     weighing = [
-        (rule, [np.isin(items, holders) for holders, _ in matches(parts, replace(rule, values=(value,)))], value)
+        (
+            rule,
+            [np.isin(items, holders) for holders, _ in matches(parts, path.shelf, replace(rule, values=(value,)))],
+            value,
+        )
         for rule in prepared.conditions.rules
         if rule.bias > 0 and rule.bias != 1
         for value in rule.values
@@ -79,16 +84,16 @@ def _learned_evidence(
 
 
 def explain(path: QueryPath, query: Query, prepared: Prepared, returned: int) -> Explanation:
-    size = len(path.parts.catalogue)
+    size = len(path.shelf)
     blacklisted = bit_set(size, path.selector.blacklisted(prepared.subjects, prepared.page))
     left, eligible, removed = all_items(size), size, []
-    for cause, passing in [*filters(path.parts, prepared.conditions), ("the blacklist", ~blacklisted)]:
+    for cause, passing in [*filters(path.parts, path.shelf, prepared.conditions), ("the blacklist", ~blacklisted)]:
         left &= passing
         before, eligible = eligible, int(np.bitwise_count(left).sum())
         if before > eligible:
             removed.append(Removal(cause, before - eligible))
 
-    notes = [*_subject_notes(path, query, prepared), *rule_notes(path.parts, prepared.conditions)]
+    notes = [*_subject_notes(path, query, prepared), *rule_notes(path.parts, path.shelf, prepared.conditions)]
     page = prepared.page
     if returned < min(page.num, eligible - page.skip):
         cause = "a negative bias" if page.backfill else "recsModel 'collabFiltering'"
@@ -103,9 +108,9 @@ def explain(path: QueryPath, query: Query, prepared: Prepared, returned: int) ->
 def _subject_notes(path: QueryPath, query: Query, prepared: Prepared) -> Iterator[str]:
     parts = path.parts
     if query.user is not None and prepared.subjects.users[0] == UNKNOWN:
-        yield f"Unknown user: the model has no events of {shown(query.user)}."
+        yield f"Unknown user: there are no events of {shown(query.user)}."
     named = query.item_set if query.item is None else (query.item, *query.item_set)
-    if unknown := [item for item in named if parts.catalogue.ids.find(item) == UNKNOWN]:
+    if unknown := [item for item in named if path.shelf.find(item) == UNKNOWN]:
         yield f"Unknown item: the model does not have {listed(unknown)}."
     known = [event for indicator in parts.algorithm.indicators for event in indicator.events]
     for name in query.indicator_names or ():
@@ -115,20 +120,19 @@ def _subject_notes(path: QueryPath, query: Query, prepared: Prepared) -> Iterato
         yield "recsModel is 'backfill', so results do not depend on the user or items."
 
 
-def rule_notes(parts: Parts, conditions: Conditions) -> Iterator[str]:
+def rule_notes(parts: Parts, shelf: Shelf, conditions: Conditions) -> Iterator[str]:
     """A sentence for each rule or date that names something no item has."""
-    properties = parts.catalogue.properties
 
     def hint(name: str) -> str:
-        return did_you_mean(name, properties.codes)
+        return did_you_mean(name, shelf.names)
 
     for rule in conditions.rules:
-        if rule.name not in ("id", *parts.algorithm.histories) and properties.find(rule.name) == UNKNOWN:
+        if rule.name not in ("id", *parts.algorithm.histories) and shelf.spelling(rule.name) is None:
             yield f"No item has the property {shown(rule.name)}.{hint(rule.name)}"
-        elif rule.values and not any(len(items) for items, _ in matches(parts, rule)):
+        elif rule.values and not any(len(items) for items, _ in matches(parts, shelf, rule)):
             yield f"No item has {shown(rule.name)} with the value {listed(rule.values)}."
     ranged = conditions.date_range.name if conditions.date_range else None
     for name in (parts.algorithm.available_date_name, parts.algorithm.expire_date_name, ranged):
-        if name and not len(properties.dates_of(name)[0]):
-            misspelt = properties.find(name) == UNKNOWN
+        if name and not len(shelf.dated(name)):
+            misspelt = shelf.spelling(name) is None
             yield f"No item has a date under {shown(name)}, so every item is removed.{hint(name) * misspelt}"

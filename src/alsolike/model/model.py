@@ -1,7 +1,6 @@
 """A trained model, as programs use it."""
 
 import logging
-import math
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,11 +9,11 @@ from alsolike.config.query import Query, parse_query
 from alsolike.config.values import as_path, id_text
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import QueryError
-from alsolike.kernels.topk import unpack
-from alsolike.model import directory, explanation
+from alsolike.model import directory
+from alsolike.model.answering import answer
 from alsolike.model.parts import Parts
 from alsolike.model.querying import QueryPath
-from alsolike.model.results import Recommendation, Recommendations
+from alsolike.model.results import Recommendations
 from alsolike.progress import Progress, showing
 
 if TYPE_CHECKING:
@@ -50,23 +49,8 @@ class Model:
         The fields are Harness's, in either spelling: `user`, `item`, `item_set`, `rules`, `num`, `from_`,
         `explain` and so on. With none, the result is the most popular items.
         """
-        path, catalogue, asked = self._path, self.parts.catalogue, _parse(query, fields)
-        prepared = path.prepare(asked)
-        codes, scores = unpack(path.run(prepared.subjects, prepared.plan, prepared.page)[1])
-        items = codes.tolist()
-        results = Recommendations(map(Recommendation, catalogue.ids.decode(items), scores.tolist(), strict=True))
-        if asked.with_ranks:
-            names = [ranking.name for ranking in self.parts.algorithm.rankings]
-            for item, result in zip(items, results, strict=True):
-                ranks = zip(names, catalogue.ranks[item :: len(catalogue)].tolist(), strict=True)
-                result.ranks = {name: rank for name, rank in ranks if not math.isnan(rank)}
-        if asked.explain:
-            for result, reason in zip(
-                results, explanation.reasons(path, prepared, items, scores.tolist()), strict=True
-            ):
-                result.explanation = reason
-            results.explanation = explanation.explain(path, asked, prepared, len(results))
-        return results
+        asked = _parse(query, fields)
+        return answer(self._path, asked, self._path.prepare(asked))
 
     def recommend_many(
         self,

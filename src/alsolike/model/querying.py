@@ -15,9 +15,19 @@ from alsolike.kernels.sparse import Rows, offsets_of
 from alsolike.kernels.topk import unpack
 from alsolike.model.eligibility import Conditions, Eligibility, Plan
 from alsolike.model.parts import Parts
-from alsolike.model.selection import Page, Selector
+from alsolike.model.selection import Page, Selector, term_bans_of
+from alsolike.model.shelf import Shelf
 
 _NO_CODES = np.empty(0, np.uint32)
+
+
+class LiveHistory(NamedTuple):
+    """The events of the user who asks, where a server has them in place of the model."""
+
+    terms: Codes  # newest first
+    times: Longs
+    banned: tuple[str, ...]
+    is_known: bool
 
 
 class Prepared(NamedTuple):
@@ -30,55 +40,72 @@ class Prepared(NamedTuple):
 
 
 class QueryPath:
-    """Answers queries from one model. Any number of threads may share one."""
+    """Answers queries from one model. Any number of threads may share one.
 
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
-        self.classic = ClassicScorer(parts.links, parts.histories, len(parts.catalogue))
+    One that is given a `shelf` is live: each query brings its user's history.
+    """
+
+    def __init__(self, parts: Parts, shelf: Shelf | None = None) -> None:
+        self.parts, self.shelf = parts, shelf or Shelf(parts.catalogue)
+        algorithm, terms, self._items = parts.algorithm, parts.histories.terms, len(parts.catalogue)
+        self.classic = ClassicScorer(parts.links, terms, self._items)
         self.learned = None
         if parts.learned:
-            popular = parts.algorithm.recs_model != "collabFiltering"
-            self.learned = LearnedScorer(parts.learned, parts.histories, weighs_popular=popular)
-        self.selector = Selector(parts)
-        self._eligibility = Eligibility(parts)
-        algorithm, self._items = parts.algorithm, len(parts.catalogue)
+            self.learned = LearnedScorer(parts.learned, terms, weighs_popular=algorithm.recs_model != "collabFiltering")
+        self.selector = Selector(self.shelf, _NO_CODES if shelf else term_bans_of(parts))
+        self.eligibility = Eligibility(parts, self.shelf)
+        self._histories = (*parts.histories.events, parts.histories.times)
         self._history_lengths = [self._lengths(tuple(algorithm.histories), learned) for learned in (False, True)]
         self.is_personal = algorithm.recs_model != "backfill" or len(parts.links.llr) > 0
 
-    def prepare(self, query: Query) -> Prepared:
-        algorithm, catalogue = self.parts.algorithm, self.parts.catalogue
-        user = UNKNOWN if query.user is None else self.parts.histories.users.find(query.user)
-        item = UNKNOWN if query.item is None else catalogue.ids.find(query.item)
-        biases = (
+    def biases(self, query: Query) -> tuple[float, float, float]:
+        algorithm = self.parts.algorithm
+        return (
             algorithm.user_bias if query.user_bias is None else query.user_bias,
             algorithm.item_bias if query.item_bias is None else query.item_bias,
             algorithm.item_set_bias if query.item_set_bias is None else query.item_set_bias,
         )
-        # A negative bias makes a filter of a subject's classic links, so classic scoring answers.
-        members, names = query.item_set, query.indicator_names
-        is_learned = self.learned is not None and not (
-            min(biases) < 0
-            and any(bias < 0 for bias in compress(biases, (query.user is not None, query.item is not None, members)))
+
+    def is_learned(self, query: Query) -> bool:
+        """A negative bias makes a filter of a subject's classic links, so classic scoring answers."""
+        if self.learned is None or min(biases := self.biases(query)) >= 0:
+            return self.learned is not None
+        return all(
+            bias >= 0 for bias in compress(biases, (query.user is not None, query.item is not None, query.item_set))
         )
+
+    def prepare(self, query: Query, live: LiveHistory | None = None, *, lone_member_is_item: bool = True) -> Prepared:
+        algorithm, ids, is_learned = self.parts.algorithm, self.parts.catalogue.ids, self.is_learned(query)
+        members, names = query.item_set, query.indicator_names
+        item = UNKNOWN if query.item is None else ids.find(query.item)
+        return_self = algorithm.return_self if query.return_self is None else query.return_self
+        banned = query.blacklist_items + (() if return_self else members)
+        if live is None:
+            user = UNKNOWN if query.user is None else self.parts.histories.users.find(query.user)
+            histories = self._histories
+        else:
+            user = 0 if live.is_known else UNKNOWN
+            histories = frozen(np.array([0, len(live.terms)])), live.terms, live.times
+            is_newcomer = query.item is not None and item == UNKNOWN and not return_self
+            banned += (*live.banned, str(query.item)) if is_newcomer else live.banned
         subjects = Subjects(
             np.array([user]),
             np.array([item]),
-            self._set_terms(members) if members and not is_learned else _NO_CODES,
-            np.array(biases) if self.is_personal else np.zeros(3),
+            self._set_terms(members, lone_member_is_item) if members and not is_learned else _NO_CODES,
+            np.array(self.biases(query)) if self.is_personal else np.zeros(3),
             self._history_lengths[is_learned] if names is None else self._lengths(names, is_learned),
-            np.array(sorted({*catalogue.ids.find_known(members)}), np.uint32) if members else _NO_CODES,
+            *histories,
+            np.array(sorted({*ids.find_known(members)}), np.uint32) if members else _NO_CODES,
         )
-        return_self = algorithm.return_self if query.return_self is None else query.return_self
-        banned = query.blacklist_items + (() if return_self else query.item_set)
         page = Page(
-            np.array(catalogue.ids.find_known(banned), np.uint32) if banned else _NO_CODES,
+            self.shelf.find_known(banned) if banned else _NO_CODES,
             not return_self,
             algorithm.recs_model != "collabFiltering",
             query.skip,
-            min(algorithm.num if query.num is None else query.num, self._items),
+            min(algorithm.num if query.num is None else query.num, len(self.shelf)),
         )
-        conditions = self._eligibility.conditions(query)
-        return Prepared(subjects, conditions, self._eligibility.plan(conditions, is_learned), page)
+        conditions = self.eligibility.conditions(query)
+        return Prepared(subjects, conditions, self.eligibility.plan(conditions, is_learned), page)
 
     def run(self, subjects: Subjects, plan: Plan, page: Page) -> tuple[Longs, Words]:
         """The length of each query's page, and all the pages as keys."""
@@ -121,8 +148,8 @@ class QueryPath:
                 lengths[kind] = indicator.events_read(learned=learned)
         return frozen(lengths)
 
-    def _set_terms(self, members: tuple[str, ...]) -> Codes:
-        if len(members) == 1:  # Harness answers a set of one as an item query
+    def _set_terms(self, members: tuple[str, ...], lone_member_is_item: bool) -> Codes:
+        if len(members) == 1 and lone_member_is_item:  # as Harness has it, and PredictionIO does not
             item = self.parts.catalogue.ids.find(members[0])
             return _NO_CODES if item == UNKNOWN else self.parts.links.terms_of.values[self.link_places(item)]
         primary = self.parts.algorithm.indicators[0].name
@@ -132,4 +159,4 @@ class QueryPath:
     def link_places(self, item: int) -> Longs:
         """Where an item's links are in the model's arrays, for all indicators."""
         rows = self.parts.links.terms_of
-        return rows.places(np.arange(item, rows.height, self._items))[1]
+        return rows.places(np.arange(item if item < self._items else rows.height, rows.height, self._items))[1]

@@ -11,6 +11,7 @@ from alsolike.kernels.jit import helper, kernel, pinned_kernel
 from alsolike.kernels.topk import code_of, keep_largest, pack, sort_descending
 from alsolike.model.eligibility import Plan
 from alsolike.model.parts import Parts
+from alsolike.model.shelf import Shelf
 
 _FOR_ALL, _FOR_ONE = 1, 2  # marks of an item that must not be chosen: for the whole batch, or for one query
 _SPARE = 16  # candidates gathered, beyond twice k, before the worst are dropped
@@ -30,29 +31,33 @@ class Page(NamedTuple):
 class Selector:
     """Any number of threads may share one."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._items = len(parts.catalogue)
-        blacklisting = np.array([kind in parts.algorithm.blacklist for kind in parts.algorithm.histories])
-        term_bans = np.where(blacklisting[parts.histories.terms.kinds], parts.term_items, np.uint32(self._items))
-        self._histories = (*parts.histories.events, term_bans)
+    def __init__(self, shelf: Shelf, term_bans: Codes) -> None:
+        """`term_bans` has the item that each term of a history blacklists. If it is empty, none does."""
+        self._shelf, self._term_bans = shelf, term_bans
         self._local = threading.local()
 
     def select(
         self, subjects: Subjects, candidates: Candidates, plan: Plan, page: Page, sizes: Longs, keys: Words
     ) -> int:
         """Write the pages of `len(sizes)` queries to `keys`, one after another. Returns their total length."""
-        if not hasattr(self._local, "scratch"):
-            self._local.scratch = np.zeros(self._items + 1, np.uint8), np.empty(2 * self._items + _SPARE + 1, np.uint64)
-        scratch: tuple[Bytes, Words] = self._local.scratch
-        arguments = (*subjects[:2], *self._histories, *candidates, *plan, *page, *scratch, sizes, keys)
+        items = len(self._shelf)
+        scratch: tuple[Bytes, Words] | None = getattr(self._local, "scratch", None)
+        if scratch is None or len(scratch[0]) != items + 1:
+            scratch = self._local.scratch = np.zeros(items + 1, np.uint8), np.empty(2 * items + _SPARE + 1, np.uint64)
+        arguments = (*subjects[:2], *subjects[5:7], self._term_bans, *candidates, *plan, *page, *scratch, sizes, keys)
         return _select(*arguments)
 
     def blacklisted(self, subjects: Subjects, page: Page) -> Codes:
         """The items that the first query may not show, whatever the rules."""
-        marks = np.zeros(self._items + 1, np.uint8)
+        marks = np.zeros(len(self._shelf) + 1, np.uint8)
         marks[page.banned] = _FOR_ALL
-        _mark_bans(0, subjects.users, subjects.items, *self._histories, page.bans_own_item, marks, _FOR_ONE)
+        _mark_bans(0, *subjects[:2], *subjects[5:7], self._term_bans, page.bans_own_item, marks, _FOR_ONE)
         return np.flatnonzero(marks[:-1]).astype(np.uint32)
+
+
+def term_bans_of(parts: Parts) -> Codes:
+    blacklisting = np.array([kind in parts.algorithm.blacklist for kind in parts.algorithm.histories])
+    return np.where(blacklisting[parts.histories.terms.kinds], parts.term_items, np.uint32(len(parts.catalogue)))
 
 
 @kernel
@@ -68,7 +73,7 @@ def _mark_bans(
     mark: int,
 ) -> None:
     """A term that bans nothing points at the spare last mark."""
-    if users[query] >= 0:
+    if users[query] >= 0 and len(term_bans):
         for term in history[history_offsets[users[query]] : history_offsets[users[query] + 1]]:
             marks[term_bans[term]] = marks[term_bans[term]] & _FOR_ALL | mark
     if bans_own_item and items[query] >= 0:

@@ -29,6 +29,7 @@ from alsolike.model.model import Model, load, log
 from alsolike.model.parts import Parts
 from alsolike.model.report import IndicatorReport, TrainingReport
 from alsolike.model.setup import Setup
+from alsolike.model.shelf import Shelf
 from alsolike.progress import Progress, showing
 
 
@@ -84,7 +85,10 @@ def train_on(
     warnings += [*inputs.warnings(), *findings.about_event_names(counts, parts.algorithm)]
     if parts.algorithm.recs_model != "backfill":
         warnings += findings.about_links(indicators, counts)
-    warnings += [*findings.about_ids(parts), *rule_notes(parts, Conditions(parts.algorithm.rules, None, 0))]
+    warnings += [
+        *findings.about_ids(parts),
+        *rule_notes(parts, Shelf(parts.catalogue), Conditions(parts.algorithm.rules, None, 0)),
+    ]
     return parts, TrainingReport(
         inputs.events_read,
         inputs.items_read,

@@ -9,7 +9,7 @@ import numpy as np
 
 from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.links import Links
-from alsolike.data.histories import Histories, Terms
+from alsolike.data.histories import Terms
 from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs, Whole, all_frozen, frozen
 from alsolike.kernels.jit import helper, kernel, prefetch
 from alsolike.kernels.sparse import Rows, stack, transpose
@@ -70,22 +70,22 @@ class _Scratch(NamedTuple):
 class ClassicScorer:
     """Scores the items that a query's subjects are linked to. Any number of threads may share one."""
 
-    def __init__(self, index: LinkIndex, histories: Histories, items: int) -> None:
-        self._items, self._terms = items, histories.terms
-        self._sources = (*histories.events, histories.terms.kinds, *index.terms_of)
+    def __init__(self, index: LinkIndex, terms: Terms, items: int) -> None:
+        self._items, self._terms = items, terms
+        self._sources = (terms.kinds, *index.terms_of)
         self._postings = (*index.items_of, index.weights)
         self._local = threading.local()
 
     def score(self, subjects: Subjects) -> tuple[Candidates, int]:
         """The candidates of the first few queries, and how many those are. They last until this thread's next call."""
         scratch, candidates = self._workspace()
-        arguments = (*subjects[:5], *self._sources, *self._postings, *scratch, *candidates)
+        arguments = (*subjects[:7], *self._sources, *self._postings, *scratch, *candidates)
         return candidates, _score(*arguments)
 
     def terms(self, subjects: Subjects, source: int) -> list[int]:
         """The terms that the first query takes from its user (0), its item (1) or its item set (2)."""
         scratch, _ = self._workspace()
-        arguments = (*subjects[:3], subjects.history_lengths, *self._sources, self._items, *scratch[2:])
+        arguments = (*subjects[:3], *subjects[4:7], *self._sources, self._items, *scratch[2:])
         size = _terms_of(source, 0, *arguments)
         return [int(term) for term in scratch.terms[:size]]
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
+from alsolike.data.item_states import CHANGE_NAMES
 from alsolike.data.reading.pieces import Piece, blank
 from alsolike.data.reading.times import Readings, read_times
 
 CHANGES = {"row": pl.Int64, "event": pl.String, "type": pl.String, "item": pl.String, "properties": pl.String}
 UNREADABLE_TIME = "the time is not readable"
 
-_CHANGE_NAMES = ["$set", "$unset", "$delete"]
 _IS_CHANGE = "\0is change"  # a column of our own, so that it is filtered with the others
 
 
@@ -33,7 +33,7 @@ def check_events(piece: Piece, *, time_format: str | None, users_and_items_only:
     if "event" in roles:
         piece.reject(blank(piece.column("event")), "no event name")
     if "event" in roles and "entityType" in roles:
-        piece.table = piece.table.with_columns(piece.column("event").is_in(_CHANGE_NAMES).alias(_IS_CHANGE))
+        piece.table = piece.table.with_columns(piece.column("event").is_in(CHANGE_NAMES).alias(_IS_CHANGE))
         _check_changes(piece)
         if users_and_items_only and "targetEntityType" in roles:
             usual = piece.column("entityType").eq_missing("user") & piece.column("targetEntityType").eq_missing("item")

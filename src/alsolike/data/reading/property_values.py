@@ -1,14 +1,14 @@
 """Property values of any type, as rows of tags, numbers and dates."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
 import polars as pl
 
 from alsolike.config import lenient_json
 from alsolike.config.spelling import folded, respelt
-from alsolike.config.values import EXACT_FLOATS, id_text
-from alsolike.data.properties import NUMBER
+from alsolike.config.values import EXACT_FLOATS
+from alsolike.data.properties import NUMBER, json_values_of, tags_of
 from alsolike.data.reading.pieces import as_text
 from alsolike.data.reading.times import LIKE_A_DATE, ORDERS, read_times, settle
 from alsolike.errors import DataError, shown
@@ -28,18 +28,12 @@ def title_among(names: Iterable[str]) -> str | None:
 
 def json_values(properties: Iterable[tuple[str, str, object]]) -> pl.DataFrame:
     """Rows for each item, property name and decoded JSON value."""
-    rows: list[tuple[str, str, str | None, float | None, None]] = []
-    for item, name, value in properties:
-        if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < EXACT_FLOATS:
-            rows.append((item, name, None, float(value), None))
-        else:
-            rows += [(item, name, tag, None, None) for tag in _tags(value)]
+    rows = [
+        (item, name, None, each, None) if isinstance(each, float) else (item, name, each, None, None)
+        for item, name, value in properties
+        for each in json_values_of(value)
+    ]
     return pl.DataFrame(rows, schema=VALUES, orient="row")
-
-
-def _tags(value: object) -> list[str]:
-    members = value if isinstance(value, list) else [value]
-    return [id_text(member) for member in members if isinstance(member, str | int | float) and member != ""]
 
 
 def column_values(items: pl.Series, cells: pl.Series, warn: Callable[[str], None], *, untyped: bool) -> pl.DataFrame:
@@ -103,8 +97,17 @@ def _typed_by_text(table: pl.DataFrame) -> pl.DataFrame:
 def _members(text: str) -> list[str]:
     """The tags of a list as JSON or Python writes it."""
     with suppress(DataError):
-        return _tags(lenient_json.decode(text, "", DataError))
+        return list(tags_of(lenient_json.decode(text, "", DataError)))
     return [text]
+
+
+def as_dates(values: Sequence[str | float]) -> list[int | None]:
+    """Tags and numbers as dates, each by itself. One that could be read in two ways is none."""
+    readings = read_times(pl.Series([str(value) for value in values], dtype=pl.String), None, str).table
+    calendar = [name for name in readings.columns if name != "epoch"]
+    agreed = pl.when(pl.min_horizontal(calendar) == pl.max_horizontal(calendar)).then(pl.max_horizontal(calendar))
+    ways = [agreed] * bool(calendar) + [pl.col("epoch")] * ("epoch" in readings)
+    return readings.select(pl.coalesce(ways)).to_series().to_list()
 
 
 def with_dates(

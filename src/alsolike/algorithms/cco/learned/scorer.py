@@ -10,9 +10,9 @@ from alsolike.algorithms.cco.learned import evidence, features, network
 from alsolike.algorithms.cco.learned.credit import Credits, credits
 from alsolike.algorithms.cco.learned.evidence import Evidence, Graph, Shape
 from alsolike.algorithms.cco.learned.network import Lists, Network
-from alsolike.algorithms.cco.learned.sources import Past, Sources, list_sources
+from alsolike.algorithms.cco.learned.sources import Sources, Vocabulary, list_sources
 from alsolike.algorithms.cco.learned.tables import Tables
-from alsolike.data.histories import Histories
+from alsolike.data.histories import Terms
 from alsolike.kernels.arrays import Codes, Doubles, Floats, Longs, Words, all_frozen
 from alsolike.kernels.jit import pinned_kernel
 from alsolike.kernels.topk import code_of, score_of
@@ -45,8 +45,8 @@ class _Workspace(NamedTuple):
 class LearnedScorer:
     """Any number of threads may share one. What a stage returns lasts until the same thread's next `gather`."""
 
-    def __init__(self, learned: Learned, histories: Histories, *, weighs_popular: bool) -> None:
-        tables, terms = all_frozen(learned.tables), histories.terms
+    def __init__(self, learned: Learned, terms: Terms, *, weighs_popular: bool) -> None:
+        tables = all_frozen(learned.tables)
         self._network, self._kinds = all_frozen(learned.network), len(terms.starts) - 1
         self._shape = Shape.of(len(tables.own_bonuses), timed=len(tables.clock) > 0)
         items = tables.items
@@ -57,14 +57,8 @@ class LearnedScorer:
         hop_sources = pool if pools else np.where(primary_terms < len(terms), primary_terms, pool)
         leading = np.argpartition(-tables.leanings[1::2], min(_POPULAR, items - 1))[: _POPULAR * weighs_popular]
         popular = np.sort(leading).astype(np.uint32)
-        self._past = Past(
-            *histories.events,
-            histories.times,
-            tables.clock,
-            terms.kinds,
-            tables.own_items,
-            primary_terms,
-            self._shape.indicators,
+        self._vocabulary = Vocabulary(
+            tables.clock, terms.kinds, tables.own_items, primary_terms, self._shape.indicators
         )
         self._graph = Graph(
             tables.offsets,
@@ -82,7 +76,7 @@ class LearnedScorer:
     def gather(self, subjects: Subjects) -> tuple[Candidates, int]:
         """The items that the first few queries touch, roughly scored, and how many queries those are."""
         space = self._workspace()
-        listed = list_sources(subjects, self._past, space.places, space.taken, space.sources)
+        listed = list_sources(subjects, self._vocabulary, space.places, space.taken, space.sources)
         done = evidence.gather(
             listed, self._shape, self._graph, space.sources, space.evidence, space.touched, space.hop_keys
         )
