@@ -62,8 +62,11 @@ class _Log(Progress):
 
 
 @contextmanager
-def showing(progress: Progress | bool | None) -> Iterator[Progress]:
-    """Resolve a `progress` argument: None draws a bar on a terminal; True also writes lines to a log."""
+def showing(progress: Progress | bool | None, *, compiles: bool = True) -> Iterator[Progress]:
+    """Resolve a `progress` argument: None draws a bar on a terminal; True also writes lines to a log.
+
+    Work that `compiles` no kernel is spared the loading of numba.
+    """
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     if isinstance(progress, Progress):
         yield progress
@@ -76,9 +79,9 @@ def showing(progress: Progress | bool | None) -> Iterator[Progress]:
         columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
         terminal = console.Console(stderr=True)
         with bars.Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as display:
-            yield from _noting_compilation(_Bar(display))
+            yield from _noting_compilation(_Bar(display)) if compiles else [_Bar(display)]
     else:
-        yield from _noting_compilation(_Log())
+        yield from _noting_compilation(_Log()) if compiles else [_Log()]
 
 
 def _noting_compilation(progress: Progress) -> Iterator[Progress]:

@@ -16,13 +16,14 @@ from alsolike.kernels.sparse import tally
 PART_WEIGHTS = {"popular": (1,), "trending": (-1, 1), "hot": (1, -2, 1)}
 
 
-def counted_ranks(log: EventLog, ranking: Ranking) -> pl.DataFrame:
-    """The `item` and `rank` of each item that has a counted event in the window."""
+def counted_ranks(log: EventLog, ranking: Ranking, now: int | None = None) -> pl.DataFrame:
+    """The `item` and `rank` of each item that has a counted event in the window, which by default ends with `now`."""
     weights, table = PART_WEIGHTS[ranking.type], log.action_table
-    if log.times is None or (len(weights) == 1 and ranking.duration is None and ranking.end is None):
+    newest = 0 if log.times is None else int(log.times.max())
+    end = (newest if now is None else now) + 1 if ranking.end is None else ranking.end
+    if log.times is None or (len(weights) == 1 and ranking.duration is None and end > newest):
         weights, parts = weights[-1:], [table["count"].to_numpy()]  # events without times are all in the newest part
     else:
-        end = int(log.times.max()) + 1 if ranking.end is None else ranking.end
         length = end - int(log.times.min()) if ranking.duration is None else ranking.duration
         edges = [end - length * remaining // len(weights) for remaining in range(len(weights), -1, -1)]
         parts = [

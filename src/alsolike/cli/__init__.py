@@ -11,14 +11,19 @@ from pathlib import Path
 import typer
 
 from alsolike import __version__
-from alsolike.cli import demo, evaluate, generate, recommend, train
+from alsolike.cli import apps, demo, engine, evaluate, generate, recommend, serve, train, upkeep
 from alsolike.errors import AlsolikeError, reason_of
 
+_SERVER = "Server"
 _STOP_SIGNALS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo.demo, train.train, recommend.recommend, evaluate.evaluate, generate.generate):
     app.command()(command)
+for server_command in (serve.serve, upkeep.clean, upkeep.backup, upkeep.restore):
+    app.command(rich_help_panel=_SERVER)(server_command)
+app.add_typer(engine.app, name="engine", rich_help_panel=_SERVER)
+app.add_typer(apps.app, name="app", rich_help_panel=_SERVER)
 
 
 def _print_version(asked: bool) -> None:
@@ -40,6 +45,15 @@ class _ToStandardError(logging.Handler):
 
 
 def main() -> None:
+    _run(app, "alsolike")
+
+
+def main_engine() -> None:
+    """hctl and harness-cli."""
+    _run(engine.app, Path(sys.argv[0]).name)
+
+
+def _run(commands: typer.Typer, name: str) -> None:
     # Importing numba and polars makes many objects that live to the end, so collecting them only costs time.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
@@ -51,7 +65,7 @@ def main() -> None:
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
     try:
         try:
-            app(prog_name="alsolike")
+            commands(prog_name=name)
         finally:
             sys.stdout.flush()
     except AlsolikeError as error:

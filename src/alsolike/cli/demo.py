@@ -1,9 +1,20 @@
-from alsolike.cli import display
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from alsolike.cli import display, options
+from alsolike.cli.serve import serve as run_serve
 
 _SCALE = 0.005
 
 
-def demo() -> None:
+def demo(
+    serve: Annotated[bool, Option("--serve", help="Then serve the shop, until it is stopped.")] = False,
+    port: options.Port = None,
+) -> None:
     """Train on a small generated shop and print example recommendations."""
     from alsolike.data.generate import shop
     from alsolike.model.training import train
@@ -31,4 +42,12 @@ def demo() -> None:
         display.say(heading)
         display.print_results(model, results, why=results.explanation is not None)
         display.say()
-    display.say("Next, with your own file: alsolike train events.csv --primary buy --model model")
+    if not serve:
+        display.say("Next, with your own file: alsolike train events.csv --primary buy --model model")
+        return
+    with tempfile.TemporaryDirectory(prefix="alsolike-demo-") as folder:
+        events.write_parquet(events_file := Path(folder, "events.parquet"))
+        items.write_parquet(items_file := Path(folder, "items.parquet"))
+        display.say("Serving the same shop. Its data is deleted when the server stops.")
+        sys.stdout.flush()
+        run_serve(events_file, Path(folder, "data"), "127.0.0.1", port, primary="buy", items=items_file)

@@ -71,6 +71,12 @@ class Algorithm(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
         return indicators | {name: (name,) for name in self.blacklist if name not in indicators}
 
     @property
+    def events(self) -> set[str]:
+        """The name of every event that plays a part."""
+        names = [*self.histories.values(), *(ranking.events for ranking in self.rankings)]
+        return {event for events in names for event in events}
+
+    @property
     def fixed_seed(self) -> int:
         return self.seed or 0
 
@@ -104,6 +110,7 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     ttl: Millis | None = None
     event_window: EventWindow | None = None
     retrain_every: Millis | None = None
+    training_window: Millis | None = None  # None: the ttl, or without one a year
     spark_conf: dict[str, Any] = {}
 
 

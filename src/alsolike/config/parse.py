@@ -17,7 +17,9 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _OTHER_ENGINES = {"cb", "navhinting", "urnavhinting", "scaffold"}
 _CLEANERS = ("DBClean", "DBCleaner")
-_READERS = {"ttl": duration_millis, "retrainEvery": duration_millis, "engineId": id_text}
+_READERS: dict[str, Callable[[Any], object]] = dict.fromkeys(
+    ("ttl", "retrainEvery", "trainingWindow"), duration_millis
+) | {"engineId": id_text}
 _CLEANER = Spelling(EngineSettings, readers=_READERS)
 _CONFIG = Spelling(
     Config,
@@ -107,6 +109,17 @@ def parse_engine(document: Document, warnings: list[str]) -> EngineSettings:
 
     is_cleaner = _read(document, read_factory, []).rpartition(".")[2] in _CLEANERS
     return _read(document, read_cleaner, warnings) if is_cleaner else parse_config(document, warnings)
+
+
+def engine_id_of(document: Document) -> str | None:
+    """The id as it is written, whatever else is wrong with the config."""
+    try:
+        top = _CONFIG.pick(document.content, "", None)
+        if "datasource" in top:
+            _unfold_datasource(top, [])
+        return id_text(written) if (written := top.get("engineId", top.get("appName"))) is not None else None
+    except (InvalidError, ValueError) as fault:
+        raise ConfigError(f"{document.name} is not valid: {fault}") from None
 
 
 def _with_event_window(top: dict[str, Any], warnings: list[str]) -> dict[str, Any]:

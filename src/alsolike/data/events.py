@@ -76,10 +76,30 @@ def read_events(
     for numbered in read_pieces(source, noun, event_layout(options.columns), collector.number, intake, progress):
         collector.add(*numbered)
     if not collector.rows:
-        fault = f"no usable rows. The first is {intake.examples[0]}." if intake.examples else "no events."
-        hint = " Describe the times with --time-format." if UNREADABLE_TIME in intake.left_out else ""
-        raise DataError(f"{name_of(source, noun)} has {fault}{hint or ' Check the export that made it.'}")
+        raise nothing_usable(name_of(source, noun), intake)
     return collector.finish()
+
+
+def nothing_usable(name: str, intake: Intake) -> DataError:
+    fault = f"no usable rows. The first is {intake.examples[0]}." if intake.examples else "no events."
+    hint = " Describe the times with --time-format." if UNREADABLE_TIME in intake.left_out else ""
+    return DataError(f"{name} has {fault}{hint or ' Check the export that made it.'}")
+
+
+def check_event_column(origin: Origin, seen: dict[bool, Origin], intake: Intake) -> None:
+    """Either every file names its events or none does. `seen` keeps the first of each kind."""
+    named = "event" in origin.roles
+    seen.setdefault(named, origin)
+    if len(seen) > 1:
+        raise DataError(
+            f"{seen[False].name} has no event column, but {seen[True].name} has one. "
+            "Add the column, or move the file away."
+        )
+    if not named and (unused := [name for name in origin.columns if name not in origin.roles.values()]):
+        intake.warn(
+            f"No column is known to hold event names, so all rows count as one kind of event. "
+            f"If one of {listed(unused)} does, say so with --columns event=NAME."
+        )
 
 
 class _Collector:
@@ -112,7 +132,7 @@ class _Collector:
         return checked, self._user_ids.add(piece.column("user")), self._targets.add(piece.column("item"), names)
 
     def add(self, checked: Checked, users: Codes, actions: Codes) -> None:
-        self._check_event_column(checked.piece.origin)
+        check_event_column(checked.piece.origin, self._origins, self._intake)
         if self.rows + len(users) > MOST_CELLS:
             raise DataError(f"There are more events than the limit of {MOST_CELLS:,}. Train on the newest of them.")
         self._users.append(users)
@@ -122,20 +142,6 @@ class _Collector:
             if table is not None:
                 kept.append(table.with_columns(pl.col("row") + self.rows))
         self.rows += len(users)
-
-    def _check_event_column(self, origin: Origin) -> None:
-        named = "event" in origin.roles
-        self._origins.setdefault(named, origin)
-        if len(self._origins) > 1:
-            raise DataError(
-                f"{self._origins[False].name} has no event column, but {self._origins[True].name} has one. "
-                "Add the column, or move the file away."
-            )
-        if not named and (unused := [name for name in origin.columns if name not in origin.roles.values()]):
-            self._intake.warn(
-                f"No column is known to hold event names, so all rows count as one kind of event. "
-                f"If one of {listed(unused)} does, say so with --columns event=NAME."
-            )
 
     def finish(self) -> EventLog:
         times = self._settled_times()

@@ -19,9 +19,16 @@ from alsolike.model.parts import Catalogue
 
 
 def make_catalogue(
-    log: EventLog, facts: ItemFacts, algorithm: Algorithm, earlier_items: list[pl.Series], warnings: list[str]
+    log: EventLog,
+    facts: ItemFacts,
+    algorithm: Algorithm,
+    earlier_items: list[pl.Series],
+    now: int | None,
+    warnings: list[str],
 ) -> Catalogue:
-    counted = {ranking: counted_ranks(log, ranking) for ranking in algorithm.rankings if ranking.type in PART_WEIGHTS}
+    counted = {
+        ranking: counted_ranks(log, ranking, now) for ranking in algorithm.rankings if ranking.type in PART_WEIGHTS
+    }
     primary = log.action_table.filter(pl.col("event").is_in(algorithm.indicators[0].events), pl.col("count") > 0)
     candidates = [primary["item"], facts.listed, *(ranks["item"] for ranks in counted.values()), *earlier_items]
     items = pl.DataFrame({"item": pl.concat(candidates).unique()})

@@ -19,12 +19,15 @@ from alsolike.model.report import IndicatorReport
 _STAND_INS = ("null", "NULL", "None", "nan", "NaN", "undefined", "N/A", "#N/A", "\\N", "Total", "TOTAL")
 
 
-def about_event_names(counts: Mapping[str, int], algorithm: Algorithm) -> Iterator[str]:
-    used = {event for events in algorithm.histories.values() for event in events}
-    used.update(event for ranking in algorithm.rankings for event in ranking.events)
+def about_unused_events(counts: Mapping[str, int], algorithm: Algorithm) -> Iterator[str]:
+    used = algorithm.events
     if unused := [name for name in counts if name not in used]:
         total = sum(counts[name] for name in unused)
         yield f"The config does not use the events {listed(unused)}, so they were left out ({total:,} in all)."
+
+
+def about_event_names(counts: Mapping[str, int], algorithm: Algorithm) -> Iterator[str]:
+    yield from about_unused_events(counts, algorithm)
     alike: dict[str, list[str]] = {}
     for name in counts:
         alike.setdefault(folded(unicodedata.normalize("NFKC", name)) or name, []).append(name)

@@ -20,6 +20,7 @@ class Inputs:
     items: ItemTable
     events_read: Intake
     items_read: Intake | None
+    now: int | None = None  # where rankings end; for a file, just after its newest event
 
     @classmethod
     def read(

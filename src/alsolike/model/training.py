@@ -112,7 +112,7 @@ def fit_parts(
     event_log, time_format = inputs.log, inputs.options.time_format
     carried = CarriedLinks(earlier, algorithm) if algorithm.recs_model == "backfill" else None
     facts = settle_items(inputs.items, event_log.item_changes, algorithm.date_names, time_format, warnings)
-    catalogue = make_catalogue(event_log, facts, algorithm, [carried.items] if carried else [], warnings)
+    catalogue = make_catalogue(event_log, facts, algorithm, [carried.items] if carried else [], inputs.now, warnings)
 
     progress.step("Grouping events by user")
     histories, user_hashes, targets = group_by_user(event_log, algorithm.histories, carried.terms if carried else None)

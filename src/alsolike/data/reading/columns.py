@@ -19,6 +19,7 @@ _USUAL_NAMES = {
 }
 # What an event line of Harness or PredictionIO holds besides. Only a table with an `entityId` has these roles.
 LINE_ROLES = ("entityType", "targetEntityType", "eventId", "properties")
+DETAIL_ROLES = ("prId", "creationTime")  # these play no part in training, but a store keeps them
 _OFTEN_TITLES = ("product", "article")
 _ITEMS_KEY = "items"  # the role of the items table's id column
 
@@ -37,11 +38,16 @@ class Layout:
     required: tuple[str, ...]
     named: Mapping[str, str] = field(default_factory=dict)  # the user's own choices
     keeps_other_columns: bool = False
+    keeps_details: bool = False  # the `DETAIL_ROLES`, and the properties of every event
 
     @property
     def by_position(self) -> bool:
         """Whether the user gave column numbers, for a file with no header."""
         return all(self.named.get(role, "").isdecimal() for role in self.required)
+
+    @property
+    def line_roles(self) -> tuple[str, ...]:
+        return LINE_ROLES + DETAIL_ROLES * self.keeps_details
 
     def resolve(self, names: Sequence[str], source: str) -> dict[str, str]:
         """The column that plays each role."""
@@ -74,7 +80,7 @@ class Layout:
         if folded(roles.get("time")) == "time" and "date" in by_fold and only("date") not in roles.values():
             roles["date"] = only("date")  # in case `time` is only the time of day
         if folded(roles.get("user")) == "entityid":
-            roles |= {role: only(role) for role in LINE_ROLES if folded(role) in by_fold}
+            roles |= {role: only(role) for role in self.line_roles if folded(role) in by_fold}
         return roles
 
     def _fix(self, missing: list[str]) -> str:

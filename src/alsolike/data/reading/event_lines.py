@@ -1,12 +1,14 @@
 """Which rows of a piece are usable events, and which are `$set`, `$unset` and `$delete`."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 import polars as pl
 
+from alsolike.data.event_json import is_too_deep
 from alsolike.data.item_states import CHANGE_NAMES
 from alsolike.data.reading.pieces import Piece, blank
 from alsolike.data.reading.times import Readings, read_times
@@ -26,7 +28,10 @@ class Checked(NamedTuple):
     changes: pl.DataFrame | None
 
 
-def check_events(piece: Piece, *, time_format: str | None, users_and_items_only: bool) -> Checked:
+def check_events(
+    piece: Piece, *, time_format: str | None, users_and_items_only: bool, needing_target: Collection[str] | None = None
+) -> Checked:
+    """Among event lines, those `needing_target` must have one. By default, all but changes must."""
     roles = piece.origin.roles
     piece.make_text("user", "item", "event", "entityType", "targetEntityType", "eventId")
     piece.reject(blank(piece.column("user")), "no entityId" if "entityType" in roles else "no user")
@@ -38,7 +43,8 @@ def check_events(piece: Piece, *, time_format: str | None, users_and_items_only:
         if users_and_items_only and "targetEntityType" in roles:
             usual = piece.column("entityType").eq_missing("user") & piece.column("targetEntityType").eq_missing("item")
             piece.reject(~usual & ~_is_change(piece), "not from a user to an item")
-        piece.reject(blank(piece.column("item")) & ~_is_change(piece), "no targetEntityId")
+        needs_one = ~_is_change(piece) if needing_target is None else piece.column("event").is_in(list(needing_target))
+        piece.reject(blank(piece.column("item")) & needs_one, "no targetEntityId")
         piece.table = piece.table.with_columns(piece.column("item").fill_null(""))
         times = _times(piece, time_format)
         return Checked(piece, times, _event_ids(piece), _changes(piece))
@@ -81,11 +87,16 @@ def _check_changes(piece: Piece) -> None:
     if not _is_change(piece).any():
         return
     piece.reject(_is_change(piece) & blank(piece.column("entityType")), "no entityType")
+    check_properties(piece, _is_change(piece))
+
+
+def check_properties(piece: Piece, wanted: pl.Series) -> None:
+    """Drop the `wanted` rows whose properties are not an object. The rest of them then hold JSON text."""
     if "properties" in piece.origin.roles:
         if isinstance((cells := piece.column("properties")).dtype, pl.Struct):
-            piece.table = piece.table.with_columns(_as_json(cells, _is_change(piece)))
+            piece.table = piece.table.with_columns(_as_json(cells, wanted))
         piece.make_text("properties")
-        given = _is_change(piece) & ~blank(piece.column("properties"))
+        given = wanted & ~blank(piece.column("properties"))
         objects = [_is_object(text) for text in piece.column("properties").filter(given)]
         piece.reject(
             given.scatter(given.arg_true(), ~pl.Series(objects, dtype=pl.Boolean)), "bad properties", "properties"
@@ -103,10 +114,9 @@ def _as_json(structs: pl.Series, wanted: pl.Series) -> pl.Series:
 
 def _is_object(text: str) -> bool:
     try:
-        msgspec.json.decode(text, type=dict | None)
+        return not is_too_deep(msgspec.json.decode(text, type=dict | None))
     except ValueError, RecursionError:
         return False
-    return True
 
 
 def _changes(piece: Piece) -> pl.DataFrame | None:

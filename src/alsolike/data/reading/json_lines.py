@@ -13,7 +13,7 @@ import pyjson5
 from alsolike.config.lenient_json import decode_json5
 from alsolike.config.values import id_text
 from alsolike.data.reading.blocks import Block
-from alsolike.data.reading.columns import LINE_ROLES, Layout
+from alsolike.data.reading.columns import Layout
 from alsolike.data.reading.pieces import Origin, Piece, line_numbers
 from alsolike.errors import DataError, reason_of, shown
 
@@ -22,7 +22,7 @@ WHOLE_OBJECT = "\0object"  # the column that holds each line's JSON, for a layou
 _SAMPLE_LINES = 1000
 _FEW_LINES = 1000
 _ID_ROLES = ("user", "item", "event")
-_EVENT_LINE_KEYS = ("event", "entityId", "targetEntityId", "eventTime", *LINE_ROLES)
+_EVENT_LINE_KEYS = ("event", "entityId", "targetEntityId", "eventTime")
 
 
 class EventLinesError(DataError):
@@ -47,12 +47,14 @@ def read_json_lines(blocks: Iterator[Block], name: str, unit: str, layout: Layou
     if "entityId" in keys:
         if layout.keeps_other_columns:
             raise EventLinesError(f"{name} holds event lines, not a table of items.")
-        keys = list(dict.fromkeys([*keys, *_EVENT_LINE_KEYS]))
+        keys = list(dict.fromkeys([*keys, *_EVENT_LINE_KEYS, *layout.line_roles]))
     roles = layout.resolve(keys, name)
     if "time" in layout.usual and "time" not in roles.values():
         roles.setdefault("time", "time")  # in case only later lines have one
     origin = Origin(name, unit, keys, roles)
-    parse = partial(_parse_by_line, keep_objects=True) if layout.keeps_other_columns else _parse
+    parse = partial(_parse, all_properties=layout.keeps_details)
+    if layout.keeps_other_columns:
+        parse = partial(_parse_by_line, keep_objects=True)
     return (partial(parse, block, origin) for block in chain([first], blocks))
 
 
@@ -65,22 +67,24 @@ def _object(line: str | bytes) -> dict[str, Any] | None:
     return entry if isinstance(entry, dict) else None
 
 
-def _parse(block: Block, origin: Origin) -> Piece:
+def _parse(block: Block, origin: Origin, all_properties: bool) -> Piece:
     """Halve a block that has a bad line, so that only the lines near it are read one by one."""
-    if piece := _parse_regular(block, origin):
+    if piece := _parse_regular(block, origin, all_properties):
         return piece
     middle = block.text.rfind(b"\n", 0, len(block.text) // 2) + 1
     if block.line_count <= _FEW_LINES or not middle:
         return _parse_by_line(block, origin)
     above = block.text.count(b"\n", 0, middle)
-    piece = _parse(Block(block.text[:middle], block.first_line, above), origin)
-    piece.extend(_parse(Block(block.text[middle:], block.first_line + above, block.line_count - above), origin))
+    piece = _parse(Block(block.text[:middle], block.first_line, above), origin, all_properties)
+    piece.extend(
+        _parse(Block(block.text[middle:], block.first_line + above, block.line_count - above), origin, all_properties)
+    )
     return piece
 
 
-def _parse_regular(block: Block, origin: Origin) -> Piece | None:
+def _parse_regular(block: Block, origin: Origin, all_properties: bool) -> Piece | None:
     """Read a block in which every line is blank or an object with plain ids."""
-    keys = [key for role, key in origin.roles.items() if role != "properties"]
+    keys = [key for role, key in origin.roles.items() if role != "properties" or all_properties]
     try:
         table = pl.read_ndjson(b"\n" + block.text, schema=dict.fromkeys(keys, pl.String))
     except pl.exceptions.PolarsError:
@@ -95,15 +99,16 @@ def _parse_regular(block: Block, origin: Origin) -> Piece | None:
     if len(table) != len(lines):
         return None
     piece = Piece(origin, table, lines)
-    if key := origin.roles.get("properties"):  # only changes need theirs, and polars would garble some keys
+    if key := origin.roles.get("properties"):  # polars would garble some keys, so these lines are read again
         properties = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-        if len(changes := piece.column("event").str.starts_with("$").arg_true()):
+        wanted = table[key] != "{}" if all_properties else piece.column("event").str.starts_with("$")
+        if len(rows := wanted.arg_true()):
             texts = block.text.split(b"\n")
-            entries = [_object(texts[line - block.first_line]) for line in lines.gather(changes)]
+            entries = [_object(texts[line - block.first_line]) for line in lines.gather(rows)]
             found = [_cell(entry.get(key), "properties") for entry in entries if entry is not None]
             if len(found) < len(entries):
                 return None
-            properties.scatter(changes, pl.Series(found, dtype=pl.String))
+            properties.scatter(rows, pl.Series(found, dtype=pl.String))
         piece.table = table.with_columns(properties.alias(key))
     return piece
 

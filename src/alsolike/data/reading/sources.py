@@ -7,12 +7,12 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -22,15 +22,28 @@ from alsolike.data.reading import blocks
 from alsolike.data.reading.columns import Layout
 from alsolike.data.reading.delimited import read_delimited
 from alsolike.data.reading.json_lines import array_to_lines, read_json_lines
-from alsolike.data.reading.pieces import Intake, PendingPiece, Piece
+from alsolike.data.reading.pieces import Intake, Origin, PendingPiece, Piece, line_numbers
 from alsolike.data.reading.tables import PIECE_ROWS, read_table
 from alsolike.errors import DataError, listed, reason_of
 from alsolike.kernels.threads import in_order
 from alsolike.progress import Progress
 
-Source = Any  # a path to a file or folder, or a polars, pandas or Arrow table
+Source = Any  # a path to a file or folder; a polars, pandas or Arrow table; or `Streamed`
 
 _DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError)
+
+
+class Streamed(NamedTuple):
+    """A table that is fetched a part at a time, on several threads."""
+
+    parts: Iterable[Callable[[], pl.DataFrame]]
+    part_count: int
+
+
+def files_of(path: Path) -> list[Path]:
+    """The files that reading `path` would open."""
+    with _naming_damage(str(path)):
+        return [file for file, _ in _files(path, Intake())]
 
 
 def name_of(source: Source, noun: str) -> str:
@@ -48,6 +61,9 @@ def read_pieces[Prepared](
             progress.step(f"Reading {noun}", sum(file.stat().st_size for file, _ in files) or None)
         intake.files = len(files)
         pending = (part for file, partition in files for part in _read_file(file, partition, layout))
+    elif isinstance(source, Streamed):
+        progress.step(f"Reading {noun}", source.part_count)
+        pending = ((partial(_fetch, part, name_of(source, noun), layout), 1) for part in source.parts)
     else:
         progress.step(f"Reading {noun}")
         pending = ((read, 0) for read in _guarded(read_table(source, name_of(source, noun), layout), noun))
@@ -60,6 +76,13 @@ def read_pieces[Prepared](
         intake.count(piece)
         yield prepared
         progress.advance(size)
+
+
+def _fetch(part: Callable[[], pl.DataFrame], name: str, layout: Layout) -> Piece:
+    table = part()
+    return Piece(
+        Origin(name, "row", table.columns, layout.resolve(table.columns, name)), table, line_numbers(1, len(table))
+    )
 
 
 def _guarded(reads: Iterator[Callable[[], Piece]], noun: str) -> Iterator[Callable[[], Piece]]:

@@ -1,0 +1,1 @@
+"""Routes, and the processes that serve them."""
