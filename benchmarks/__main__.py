@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.measure import Bench, alsolike, print_runs, print_table, script
+from benchmarks.server import http, store
 
 REAL_SETS = {  # the primary event, and the length of the lists in published figures
     "taobao-mbcgcn": ("buy", 10),
@@ -105,17 +106,18 @@ def inputs(bench):
 
 
 def main():
-    jobs = {job.__name__: job for job in (quality, train, links, batch, query, inputs)}
+    jobs = {job.__name__: job for job in (quality, train, links, batch, query, inputs, store, http)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(jobs)}; all by default")
     parser.add_argument("--folder", type=Path, default=Path("build/benchmarks"), help="where generated data is kept")
     parser.add_argument("--data", type=Path, help="a folder with NAME/events.parquet for each public set")
+    parser.add_argument("--opensearch", type=Path, help="an unpacked OpenSearch: the folder with bin/ and lib/")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(jobs):
         parser.error(f"no such job: {', '.join(unknown)}")
-    bench = Bench(options.folder, options.threads, options.repeats, options.data)
+    bench = Bench(options.folder, options.threads, options.repeats, options.data, options.opensearch)
     versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "polars", "pyspark", "similaripy", "implicit"))
     print(f"{platform.machine()}, {bench.threads} threads, Python {platform.python_version()}, {versions}\n")
     for name in options.jobs or jobs:

@@ -26,8 +26,9 @@ class Run(NamedTuple):
 class Bench:
     """The settings of one benchmark run, and the data that it has made."""
 
-    def __init__(self, folder, threads, repeats, real_data):
+    def __init__(self, folder, threads, repeats, real_data, opensearch):
         self.folder, self.threads, self.repeats, self.real_data = folder, threads, repeats, real_data
+        self.opensearch = opensearch
         self.environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
         self.environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
         folder.mkdir(parents=True, exist_ok=True)

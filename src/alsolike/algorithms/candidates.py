@@ -10,14 +10,17 @@ _QUERIES_PER_CALL = 4096
 
 
 class Subjects(NamedTuple):
-    """Queries that differ only in their user and item. An absent or unknown one is -1."""
+    """Queries that differ only in their user and item. An absent or unknown one is -1.
+
+    An item that is newer than the model has a number beyond its own, and adds nothing.
+    """
 
     users: Longs
     items: Longs
     set_terms: Codes
     biases: Doubles  # of the user, the item and the item set
     history_lengths: Longs  # for each kind of history
-    history_offsets: Longs  # a row for each user: those of the model, or only the one who asks
+    history_offsets: Longs  # a row for each user: those of the model, or only those who ask
     history: Codes
     history_times: Longs
     set_items: Codes  # distinct

@@ -116,7 +116,8 @@ def run_server(settings: ServerSettings, first: FirstEngine | None) -> None:
     from alsolike.cli.first_engine import make_in_child
     from alsolike.service.children import start_log
     from alsolike.service.home import Home
-    from alsolike.web.supervisor import Supervisor, with_free_ports
+    from alsolike.web.ports import with_free_ports
+    from alsolike.web.supervisor import Supervisor
 
     home, hints = Home(settings.data), []
     with home.held():

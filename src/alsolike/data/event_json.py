@@ -14,6 +14,10 @@ LONGEST_ID = 1000  # in characters; also of names and types
 EARLIEST, LATEST = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 
 
+# How many events, and the name, target and decimal time of each, newest first, all parted by the byte 0xFF.
+PackedHistory = tuple[int, bytes]
+
+
 class Event(msgspec.Struct, gc=False):
     name: str
     entity_type: str

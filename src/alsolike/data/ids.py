@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from alsolike.kernels.arrays import Bytes, Codes, Longs, Words, frozen
-from alsolike.kernels.hashing import READ_PAST_END, hash_of, home, key_of
-from alsolike.kernels.jit import helper, kernel, prefetch
+from alsolike.kernels.hashing import READ_PAST_END, SEPARATOR, find_text, hash_text, home
+from alsolike.kernels.jit import kernel, prefetch
 from alsolike.kernels.sparse import look_up, offsets_of
 from alsolike.kernels.threads import in_parallel, shares
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 UNKNOWN = -1
 
 _PADDING = bytes(READ_PAST_END)
-_SEPARATOR = b"\xff"  # UTF-8 never holds this byte
 
 
 class Texts:
@@ -33,6 +32,12 @@ class Texts:
         _, offsets, text = array.buffers()
         edges = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
         return Texts(edges, np.frombuffer(b"".join([(text or b"")[: edges[-1]], _PADDING]), np.uint8))
+
+    @staticmethod
+    def of_list(strings: Sequence[str]) -> Texts:
+        encoded = [each.encode() for each in strings]
+        offsets = offsets_of(np.array(list(map(len, encoded)), np.int64))
+        return Texts(offsets, np.frombuffer(b"".join([*encoded, _PADDING]), np.uint8))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -84,11 +89,11 @@ class Ids(Texts):
     def find(self, wanted: str) -> int:
         """The number of `wanted`, or UNKNOWN."""
         encoded = wanted.encode("utf-8", "surrogatepass")
-        return _find(self.offsets, self.text, self.slots, np.frombuffer(encoded + _PADDING, np.uint8), 0, len(encoded))
+        return _find(self.offsets, self.text, self.slots, np.frombuffer(encoded + _PADDING, np.uint8), len(encoded))
 
     def find_all(self, wanted: Sequence[str]) -> Longs:
         """Like `find`, in one call of a kernel."""
-        text = _SEPARATOR.join([*(each.encode("utf-8", "surrogatepass") for each in wanted), _PADDING])
+        text = bytes([SEPARATOR]).join([*(each.encode("utf-8", "surrogatepass") for each in wanted), _PADDING])
         codes = np.empty(len(wanted), np.int64)
         _find_separated(self.offsets, self.text, self.slots, np.frombuffer(text, np.uint8), codes)
         return codes
@@ -115,16 +120,10 @@ def scoped_keys(scope: pl.Expr, value: pl.Expr) -> pl.Expr:
     return scope + "\0" + value
 
 
-@helper
-def _hash(text: Bytes, start: int, end: int) -> np.uint64:
-    key, rest = key_of(np.int64(text.ctypes.data) + start, np.int64(end - start))
-    return hash_of(key, rest)
-
-
 @kernel
 def _hash_each(offsets: Longs, text: Bytes, hashes: Words) -> None:
     for code in range(len(hashes)):
-        hashes[code] = _hash(text, offsets[code], offsets[code + 1])
+        hashes[code] = hash_text(text, offsets[code], offsets[code + 1])
 
 
 @kernel
@@ -148,18 +147,8 @@ def _fill(hashes: Words, slots: Codes) -> None:
 
 
 @kernel
-def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, start: int, end: int) -> int:
-    """Look for `wanted[start:end]`. The table has at least one empty slot."""
-    slot, length = int(np.int64(home(_hash(wanted, start, end), len(slots)))), end - start
-    while slots[slot]:
-        code, same = int(slots[slot] - 1), 0
-        if offsets[code + 1] - offsets[code] == length:
-            while same < length and text[offsets[code] + same] == wanted[start + same]:
-                same += 1
-            if same == length:
-                return code
-        slot = slot + 1 if slot + 1 < len(slots) else 0
-    return UNKNOWN
+def _find(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, end: int) -> int:
+    return find_text(offsets, text, slots, wanted, 0, end)
 
 
 @kernel
@@ -167,12 +156,12 @@ def _find_separated(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, co
     end = -1
     for at in range(len(codes)):
         start = end = end + 1
-        while wanted[end] != 0xFF:
+        while wanted[end] != SEPARATOR:
             end += 1
-        codes[at] = _find(offsets, text, slots, wanted, start, end)
+        codes[at] = find_text(offsets, text, slots, wanted, start, end)
 
 
 @kernel
 def _find_each(offsets: Longs, text: Bytes, slots: Codes, wanted_offsets: Longs, wanted: Bytes, codes: Longs) -> None:
     for at in range(len(codes)):
-        codes[at] = _find(offsets, text, slots, wanted, wanted_offsets[at], wanted_offsets[at + 1])
+        codes[at] = find_text(offsets, text, slots, wanted, wanted_offsets[at], wanted_offsets[at + 1])

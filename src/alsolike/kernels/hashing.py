@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from alsolike.kernels.arrays import Bytes, Codes, Longs
 from alsolike.kernels.jit import helper, word_at
 
 LONGEST_IN_KEY = 10
 READ_PAST_END = 12  # this many bytes from a string's start are read, however short it is
+SEPARATOR = 0xFF  # between strings: UTF-8 never holds this byte
 HASHED = np.uint64(0xF)  # in a key's lowest bits, where a short string has its length
 
 
@@ -39,6 +41,27 @@ def hash_of(key: np.uint64, rest: np.uint64) -> np.uint64:
 def home(hashed: np.uint64, places: int) -> np.uint64:
     """Which of `places` a hash belongs in. It goes by the high bits, so tables of any size agree on the order."""
     return ((hashed >> np.uint64(32)) * np.uint64(places)) >> np.uint64(32)
+
+
+@helper
+def hash_text(text: Bytes, start: int, end: int) -> np.uint64:
+    key, rest = key_of(np.int64(text.ctypes.data) + start, np.int64(end - start))
+    return hash_of(key, rest)
+
+
+@helper
+def find_text(offsets: Longs, text: Bytes, slots: Codes, wanted: Bytes, start: int, end: int) -> int:
+    """The number of `wanted[start:end]` in an `Ids` table, which has at least one empty slot; or -1."""
+    slot, length = int(np.int64(home(hash_text(wanted, start, end), len(slots)))), end - start
+    while slots[slot]:
+        code, same = int(slots[slot] - 1), 0
+        if offsets[code + 1] - offsets[code] == length:
+            while same < length and text[offsets[code] + same] == wanted[start + same]:
+                same += 1
+            if same == length:
+                return code
+        slot = slot + 1 if slot + 1 < len(slots) else 0
+    return -1
 
 
 @helper

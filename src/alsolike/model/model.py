@@ -10,7 +10,7 @@ from alsolike.config.values import as_path, id_text
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import QueryError
 from alsolike.model import directory
-from alsolike.model.answering import answer
+from alsolike.model.answering import answers
 from alsolike.model.parts import Parts
 from alsolike.model.querying import QueryPath
 from alsolike.model.results import Recommendations
@@ -50,7 +50,7 @@ class Model:
         `explain` and so on. With none, the result is the most popular items.
         """
         asked = _parse(query, fields)
-        return answer(self._path, asked, self._path.prepare(asked))
+        return answers(self._path, asked, self._path.prepare(asked))[0]
 
     def recommend_many(
         self,

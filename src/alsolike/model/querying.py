@@ -21,15 +21,6 @@ from alsolike.model.shelf import Shelf
 _NO_CODES = np.empty(0, np.uint32)
 
 
-class LiveHistory(NamedTuple):
-    """The events of the user who asks, where a server has them in place of the model."""
-
-    terms: Codes  # newest first
-    times: Longs
-    banned: tuple[str, ...]
-    is_known: bool
-
-
 class Prepared(NamedTuple):
     """A query in numbers. A batch asks for a nameless user or item, and puts its own into `subjects`."""
 
@@ -42,7 +33,7 @@ class Prepared(NamedTuple):
 class QueryPath:
     """Answers queries from one model. Any number of threads may share one.
 
-    One that is given a `shelf` is live: each query brings its user's history.
+    One that is given a `shelf` is live: its caller puts the users' histories and bans into what it prepares.
     """
 
     def __init__(self, parts: Parts, shelf: Shelf | None = None) -> None:
@@ -54,7 +45,6 @@ class QueryPath:
             self.learned = LearnedScorer(parts.learned, terms, weighs_popular=algorithm.recs_model != "collabFiltering")
         self.selector = Selector(self.shelf, _NO_CODES if shelf else term_bans_of(parts))
         self.eligibility = Eligibility(parts, self.shelf)
-        self._histories = (*parts.histories.events, parts.histories.times)
         self._history_lengths = [self._lengths(tuple(algorithm.histories), learned) for learned in (False, True)]
         self.is_personal = algorithm.recs_model != "backfill" or len(parts.links.llr) > 0
 
@@ -74,30 +64,23 @@ class QueryPath:
             bias >= 0 for bias in compress(biases, (query.user is not None, query.item is not None, query.item_set))
         )
 
-    def prepare(self, query: Query, live: LiveHistory | None = None, *, lone_member_is_item: bool = True) -> Prepared:
-        algorithm, ids, is_learned = self.parts.algorithm, self.parts.catalogue.ids, self.is_learned(query)
+    def prepare(self, query: Query, *, lone_member_is_item: bool = True) -> Prepared:
+        algorithm, histories, is_learned = self.parts.algorithm, self.parts.histories, self.is_learned(query)
         members, names = query.item_set, query.indicator_names
-        item = UNKNOWN if query.item is None else ids.find(query.item)
-        return_self = algorithm.return_self if query.return_self is None else query.return_self
-        banned = query.blacklist_items + (() if return_self else members)
-        if live is None:
-            user = UNKNOWN if query.user is None else self.parts.histories.users.find(query.user)
-            histories = self._histories
-        else:
-            user = 0 if live.is_known else UNKNOWN
-            histories = frozen(np.array([0, len(live.terms)])), live.terms, live.times
-            is_newcomer = query.item is not None and item == UNKNOWN and not return_self
-            banned += (*live.banned, str(query.item)) if is_newcomer else live.banned
         subjects = Subjects(
-            np.array([user]),
-            np.array([item]),
+            np.array([histories.users.find(query.user) if query.user else UNKNOWN]),
+            np.array([self.shelf.find(query.item) if query.item else UNKNOWN]),
             self._set_terms(members, lone_member_is_item) if members and not is_learned else _NO_CODES,
             np.array(self.biases(query)) if self.is_personal else np.zeros(3),
             self._history_lengths[is_learned] if names is None else self._lengths(names, is_learned),
-            *histories,
-            np.array(sorted({*ids.find_known(members)}), np.uint32) if members else _NO_CODES,
+            *histories.events,
+            histories.times,
+            np.array(sorted({*self.parts.catalogue.ids.find_known(members)}), np.uint32) if members else _NO_CODES,
         )
+        return_self = algorithm.return_self if query.return_self is None else query.return_self
+        banned = query.blacklist_items + (() if return_self else members)
         page = Page(
+            *histories.events,
             self.shelf.find_known(banned) if banned else _NO_CODES,
             not return_self,
             algorithm.recs_model != "collabFiltering",
@@ -130,7 +113,7 @@ class QueryPath:
         length = min(max(page.skip + page.num, SHORTLIST), self._items)
         sizes, keys = np.empty(count, np.int64), np.empty(count * length, np.uint64)
         plan = plan._replace(boosted=_NO_CODES) if len(plan.boosted) else plan
-        page = Page(page.banned, page.bans_own_item, False, 0, length, length > SHORTLIST)
+        page = Page(*page[:4], False, 0, length, length > SHORTLIST)
         return sizes, keys[: self.selector.select(subjects, touched, plan, page, sizes, keys)]
 
     def _score(self, subjects: Subjects, plan: Plan, page: Page) -> tuple[Candidates, int]:

@@ -20,7 +20,9 @@ _SPARE = 16  # candidates gathered, beyond twice k, before the worst are dropped
 class Page(NamedTuple):
     """What a batch of queries shares, besides its plan."""
 
-    banned: Codes
+    ban_offsets: Longs  # a row for each user
+    bans: Codes  # the terms of their histories, or with no `term_bans`, items
+    banned: Codes  # for everyone
     bans_own_item: bool
     backfill: bool
     skip: int
@@ -32,7 +34,7 @@ class Selector:
     """Any number of threads may share one."""
 
     def __init__(self, shelf: Shelf, term_bans: Codes) -> None:
-        """`term_bans` has the item that each term of a history blacklists. If it is empty, none does."""
+        """`term_bans` has the item that each term of a history blacklists."""
         self._shelf, self._term_bans = shelf, term_bans
         self._local = threading.local()
 
@@ -44,14 +46,14 @@ class Selector:
         scratch: tuple[Bytes, Words] | None = getattr(self._local, "scratch", None)
         if scratch is None or len(scratch[0]) != items + 1:
             scratch = self._local.scratch = np.zeros(items + 1, np.uint8), np.empty(2 * items + _SPARE + 1, np.uint64)
-        arguments = (*subjects[:2], *subjects[5:7], self._term_bans, *candidates, *plan, *page, *scratch, sizes, keys)
+        arguments = (*subjects[:2], self._term_bans, *candidates, *plan, *page, *scratch, sizes, keys)
         return _select(*arguments)
 
     def blacklisted(self, subjects: Subjects, page: Page) -> Codes:
         """The items that the first query may not show, whatever the rules."""
         marks = np.zeros(len(self._shelf) + 1, np.uint8)
         marks[page.banned] = _FOR_ALL
-        _mark_bans(0, *subjects[:2], *subjects[5:7], self._term_bans, page.bans_own_item, marks, _FOR_ONE)
+        _mark_bans(0, *subjects[:2], *page[:2], self._term_bans, page.bans_own_item, marks, _FOR_ONE)
         return np.flatnonzero(marks[:-1]).astype(np.uint32)
 
 
@@ -65,17 +67,18 @@ def _mark_bans(
     query: int,
     users: Longs,
     items: Longs,
-    history_offsets: Longs,
-    history: Codes,
+    ban_offsets: Longs,
+    bans: Codes,
     term_bans: Codes,
     bans_own_item: bool,
     marks: Bytes,
     mark: int,
 ) -> None:
-    """A term that bans nothing points at the spare last mark."""
-    if users[query] >= 0 and len(term_bans):
-        for term in history[history_offsets[users[query]] : history_offsets[users[query] + 1]]:
-            marks[term_bans[term]] = marks[term_bans[term]] & _FOR_ALL | mark
+    """What bans nothing points at the spare last mark."""
+    if users[query] >= 0:
+        for ban in bans[ban_offsets[users[query]] : ban_offsets[users[query] + 1]]:
+            item = term_bans[ban] if len(term_bans) else ban
+            marks[item] = marks[item] & _FOR_ALL | mark
     if bans_own_item and items[query] >= 0:
         marks[items[query]] = marks[items[query]] & _FOR_ALL | mark
 
@@ -90,8 +93,6 @@ def _is_eligible(item: np.uint32, allowed: Words, marks: Bytes) -> bool:
 def _select(
     users: Longs,
     items: Longs,
-    history_offsets: Longs,
-    history: Codes,
     term_bans: Codes,
     offsets: Longs,
     candidates: Codes,
@@ -102,6 +103,8 @@ def _select(
     factor: Doubles,
     boosted: Codes,
     multiplies: bool,
+    ban_offsets: Longs,
+    bans: Codes,
     banned: Codes,
     bans_own_item: bool,
     backfill: bool,
@@ -118,7 +121,7 @@ def _select(
     for item in banned:
         marks[item] = _FOR_ALL
     for query in range(len(sizes)):
-        _mark_bans(query, users, items, history_offsets, history, term_bans, bans_own_item, marks, _FOR_ONE)
+        _mark_bans(query, users, items, ban_offsets, bans, term_bans, bans_own_item, marks, _FOR_ONE)
         size, floor = 0, np.uint64(0) if backfill and closed[query] else zero_score
         for at in range(np.uint64(offsets[query]), np.uint64(offsets[query + 1])):
             item = candidates[at]
@@ -161,7 +164,7 @@ def _select(
             out[written] = key
             written += 1
         sizes[query] = max(size - skip, 0)
-        _mark_bans(query, users, items, history_offsets, history, term_bans, bans_own_item, marks, 0)
+        _mark_bans(query, users, items, ban_offsets, bans, term_bans, bans_own_item, marks, 0)
     for item in banned:
         marks[item] = 0
     return written

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -14,9 +15,11 @@ import msgspec
 Child = subprocess.Popen[bytes]
 
 
-def start_child(module: str, task: object, *, stdout: int | None = None) -> Child:
+def start_child(module: str, task: object, *, stdout: int | None = None, descriptors: Sequence[int] = ()) -> Child:
     """Run a module that begins with `become_child`."""
-    child = subprocess.Popen([sys.executable, "-P", "-m", module], bufsize=0, stdin=subprocess.PIPE, stdout=stdout)
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", module], bufsize=0, stdin=subprocess.PIPE, stdout=stdout, pass_fds=descriptors
+    )
     assert child.stdin
     with suppress(BrokenPipeError):  # it died at once, which its caller will see
         child.stdin.write(msgspec.json.encode(task) + b"\n")

@@ -2,6 +2,7 @@
 
 from alsolike.service.access import Tokens
 from alsolike.service.home import Home
+from alsolike.service.loaded_models import LoadedModels
 from alsolike.service.recording import Recorder
 from alsolike.service.registry import Registry
 from alsolike.service.serving import Serving
@@ -15,5 +16,6 @@ class Node:
         home = Home(settings.data)
         self.settings, self.store = settings, home.open_store()
         self.registry = Registry(self.store)
-        self.recorder, self.serving = Recorder(self.store), Serving(home, self.store, self.registry)
+        self.models = LoadedModels(home, self.store, self.registry)
+        self.recorder, self.serving = Recorder(self.store), Serving(self.store, self.registry, self.models)
         self.tokens = Tokens(home.token_key(), self.registry.account)

@@ -1,9 +1,10 @@
 """Named events: what users did."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from alsolike.data.event_json import EARLIEST, Event
+from alsolike.data.event_json import EARLIEST, Event, PackedHistory
 from alsolike.store.tables import Tables
 
 if TYPE_CHECKING:
@@ -40,6 +41,13 @@ class View(NamedTuple):
         return f"dataset = ? AND time > ? AND target != ''{types}"
 
 
+@cache
+def _history_query(users_and_items_only: bool) -> str:
+    return f"""SELECT count(*), CAST(group_concat(name || x'ff' || target || x'ff' || time, x'ff') AS BLOB) FROM (
+        SELECT name, target, time FROM events
+        WHERE {View(0, 0, users_and_items_only).condition} AND entity = ? {_NEWEST_FIRST} LIMIT ?)"""
+
+
 class Span(NamedTuple):
     """The events of some entities: few enough to work on at once."""
 
@@ -64,10 +72,10 @@ class Events(Tables):
         added, rows = self._database.load("events", columns, FIELDS if returns_new else "")
         return added, [Event(*row) for row in rows]
 
-    def history(self, view: View, user: str, limit: int = 2**62) -> list[tuple[str, str, int]]:
-        """The name, target and time of a user's events, newest first."""
-        query = f"SELECT name, target, time FROM events WHERE {view.condition} AND entity = ? {_NEWEST_FIRST} LIMIT ?"
-        return self._database.rows(query, (view.dataset, view.after, user, limit))
+    def history(self, view: View, user: str, limit: int = 2**62) -> PackedHistory:
+        """A user's newest events."""
+        count, text = self._database.rows(_history_query(view.users_and_items_only), (*view[:2], user, limit))[0]
+        return count, text or b""
 
     def of_user(self, view: View, user: str, names: Sequence[str], skip: int, limit: int) -> list[Event]:
         query = f"""SELECT {FIELDS} FROM events WHERE {view.condition} AND entity = ?

@@ -2,6 +2,7 @@
 
 import hmac
 from base64 import b64decode
+from codecs import BOM_UTF8
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
@@ -30,14 +31,14 @@ class Access(Enum):
 
 
 class Call:
-    __slots__ = ("_receive", "caller", "dataset", "is_read", "key", "node", "scope")
+    __slots__ = ("_receive", "caller", "dataset", "key", "node", "scope")
 
     key: AccessKey  # these two are set for `Access.APP_KEY`
     dataset: int
 
     def __init__(self, node: Node, scope: Any, receive: Any) -> None:
         self.node, self.scope, self._receive = node, scope, receive
-        self.caller, self.is_read = NOBODY, False
+        self.caller = NOBODY
 
     def header(self, name: bytes) -> str | None:
         for key, value in self.scope["headers"]:
@@ -53,34 +54,24 @@ class Call:
         return unquote(self.scope["raw_path"].decode(errors="replace").split("/", segments + 1)[-1])
 
     async def body(self, limit: int = LARGEST_BODY) -> bytes:
-        parts, size = [], int(self.header(b"content-length") or 0)
-        received = 0
-        while max(size, received) <= limit:
-            parts.append(await self._next_part())
-            received += len(parts[-1])
-            if self.is_read and received <= limit:
+        parts, declared, received = [], int(self.header(b"content-length") or 0), 0
+        while declared <= limit:
+            message = await self._receive()
+            if message["type"] != "http.request":
+                raise DataError("The request ended before its body did.")
+            parts.append(message["body"])
+            if (received := received + len(parts[-1])) > limit:
+                break
+            if not message["more_body"]:
                 return b"".join(parts)
         raise TooLargeError(f"The request's body is larger than the limit of {limit:,} bytes. Send less at a time.")
 
     async def text(self) -> str:
         """The old clients send no body in place of an empty object."""
         try:
-            return (await self.body()).decode("utf-8-sig").strip() or "{}"
+            return (await self.body()).removeprefix(BOM_UTF8).decode() or "{}"
         except UnicodeError:
             raise DataError("The request's body is not UTF-8 text. Send JSON in UTF-8.") from None
-
-    async def discard_body(self) -> None:
-        with suppress(DataError):
-            while not self.is_read:
-                await self._next_part()
-
-    async def _next_part(self) -> bytes:
-        message = await self._receive()
-        if message["type"] != "http.request":
-            raise DataError("The request ended before its body did.")
-        self.is_read = not message.get("more_body")
-        part: bytes = message.get("body", b"")
-        return part
 
     def basic_credentials(self) -> tuple[str, str] | None:
         with suppress(ValueError):

@@ -18,8 +18,6 @@ from alsolike.web.app import make_app
 from alsolike.web.calls import Access, Call
 from alsolike.web.replies import Reply, reply_to
 
-_SECONDS_TO_DISCARD = 2
-
 
 class _Shortcut(NamedTuple):
     answer: Callable[[Call, str], Awaitable[object]]
@@ -46,34 +44,28 @@ class Front:
     """The ASGI application."""
 
     def __init__(self, node: Node) -> None:
-        self.in_flight = 0
+        self._loop, self._is_fresh = asyncio.get_running_loop(), False
         self._node, self._app = node, make_app()
         self._checks_host = is_loopback(node.settings.host)
         self._is_own_host = lru_cache(maxsize=16)(self._names_this_machine)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        call, path = Call(self._node, scope, receive), scope["raw_path"].decode(errors="replace")
-        self.in_flight += 1
-        try:
-            if reply := await self._reply(call, path):
-                headers = [(b"content-type", reply.media_type.encode()), (b"x-content-type-options", b"nosniff")]
-                await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-                await send({"type": "http.response.body", "body": reply.body})
-            else:
-                scope["path"], scope["state"]["call"] = path, call
-                await self._app(scope, receive, send)
-            if not call.is_read and (call.header(b"content-length") or call.header(b"transfer-encoding")):
-                with suppress(TimeoutError):  # or the client, still sending, would see a reset in place of the reply
-                    await asyncio.wait_for(call.discard_body(), _SECONDS_TO_DISCARD)
-        finally:
-            self.in_flight -= 1
+        call, path = Call(self._node, scope, receive), scope["raw_path"].decode()
+        if reply := await self._reply(call, path):
+            headers = [(b"content-type", reply.media_type.encode()), (b"content-length", b"%d" % len(reply.body))]
+            await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+            await send({"type": "http.response.body", "body": reply.body})
+        else:
+            scope["path"], scope["state"]["call"] = path, call
+            await self._app(scope, receive, send)
 
     async def _reply(self, call: Call, path: str) -> Reply | None:
         """None leaves the request to Litestar."""
         try:
             if not self._node.settings.auth:
                 self._refuse_web_pages(call)
-            self._node.registry.refresh()
+            if not self._is_fresh:
+                self._refresh()
             if call.scope["method"] != "POST" or not (found := _shortcut(path)):
                 return None
             shortcut, engine_id = found
@@ -81,6 +73,12 @@ class Front:
             return Reply(shortcut.status, msgspec.json.encode(await shortcut.answer(call, engine_id)))
         except Exception as fault:
             return reply_to(fault, path)
+
+    def _refresh(self) -> None:
+        """The loop runs its queue in order, so one look serves all the requests that have arrived by now."""
+        self._node.registry.refresh()
+        self._is_fresh = True
+        self._loop.call_soon(setattr, self, "_is_fresh", False)
 
     def _refuse_web_pages(self, call: Call) -> None:
         """With no auth, any page that the operator opens could otherwise drive the server."""

@@ -42,7 +42,7 @@ async def health(call: TheCall) -> dict[str, str]:
     with suppress(StoreError):
         call.node.store.revisions()
         store_status = "green"
-    return {"mongoStatus": store_status, "elasticsearchStatus": "green" if call.node.serving.is_whole() else "red"}
+    return {"mongoStatus": store_status, "elasticsearchStatus": "green" if call.node.models.is_whole() else "red"}
 
 
 def _status(store: Store, engine: Engine, details: bool) -> EngineStatus:

@@ -7,11 +7,10 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from itertools import chain
 
-from msgspec.structs import replace
-
-from alsolike.errors import AlsolikeError, ServerError, StoreError, reason_of
+from alsolike.errors import AlsolikeError, ServerError, StoreError
 from alsolike.service.access import ensure_admin
 from alsolike.service.children import Child, end_child, how_it_ended, start_child
 from alsolike.service.home import Home
@@ -19,28 +18,12 @@ from alsolike.service.housekeeping import Housekeeper
 from alsolike.service.job_runner import JobRunner
 from alsolike.service.settings import ServerSettings
 from alsolike.store.store import Store
+from alsolike.web.ports import sockets_for_workers
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_RESTARTS = 0.05, 1
 _SECONDS_TO_STOP = 15  # more than a worker takes to drain
 
 log = logging.getLogger("alsolike")
-
-
-def with_free_ports(settings: ServerSettings) -> ServerSettings:
-    """Choose one for each port of 0. Workers bind in a way that would share a port with another server unnoticed."""
-    family, ports = socket.AF_INET6 if ":" in settings.host else socket.AF_INET, []
-    with ExitStack() as held:
-        for port in settings.ports:
-            try:
-                ports.append(
-                    held.enter_context(socket.create_server((settings.host, port), family=family)).getsockname()[1]
-                )
-            except OSError as fault:
-                cause = reason_of(fault).partition(" (while")[0]
-                raise ServerError(
-                    f"Cannot listen on {settings.host}, port {port}: {cause}. Choose another port."
-                ) from None
-    return replace(settings, port=ports[0], pio_ports=(ports[1], ports[2]) if settings.pio_ports else None)
 
 
 class Supervisor:
@@ -49,7 +32,7 @@ class Supervisor:
     def __init__(self, settings: ServerSettings, store: Store) -> None:
         self._settings, self._store, self._home = settings, store, Home(settings.data)
         self._runner, self._stopping = JobRunner(settings, store), threading.Event()
-        self._workers: list[Child] = []
+        self._sockets, self._workers = sockets_for_workers(settings), list[Child]()
         self._is_told_to_stop, self._last_start = False, 0.0
 
     def run(self, hints: list[str]) -> None:
@@ -66,7 +49,7 @@ class Supervisor:
         housekeeper = Housekeeper(self._home, self._store)
         threading.Thread(target=housekeeper.work_until, args=[self._stopping], daemon=True).start()
         try:
-            self._workers += (self._start_worker() for _ in range(self._settings.workers))
+            self._workers += map(self._start_worker, self._sockets)
             if all(map(self._becomes_ready, self._workers)):
                 self._announce(hints)
                 self._watch()
@@ -76,9 +59,11 @@ class Supervisor:
     def _note_signal(self, *_: object) -> None:
         self._is_told_to_stop = True
 
-    def _start_worker(self) -> Child:
-        self._last_start = time.monotonic()
-        return start_child("alsolike.web.worker", self._settings, stdout=subprocess.PIPE)
+    def _start_worker(self, sockets: list[socket.socket]) -> Child:
+        """The sockets stay open here, so connections wait for a worker that takes a dead one's place."""
+        self._last_start, descriptors = time.monotonic(), [each.fileno() for each in sockets]
+        task = self._settings, descriptors
+        return start_child("alsolike.web.worker", task, stdout=subprocess.PIPE, descriptors=descriptors)
 
     def _becomes_ready(self, worker: Child) -> bool:
         assert worker.stdout
@@ -106,7 +91,7 @@ class Supervisor:
             for at, worker in enumerate(self._workers):
                 if worker.poll() is not None and time.monotonic() - self._last_start > _SECONDS_BETWEEN_RESTARTS:
                     log.error("A worker %s. Starting another.", how_it_ended(end_child(worker)))
-                    self._workers[at] = self._start_worker()
+                    self._workers[at] = self._start_worker(self._sockets[at])
             try:
                 self._runner.tick()
                 last_fault = None
@@ -118,6 +103,8 @@ class Supervisor:
     def _stop(self) -> None:
         log.info("Stopping: requests under way are finished first.")
         self._stopping.set()
+        for each in chain.from_iterable(self._sockets):
+            each.close()
         for worker in self._workers:
             worker.terminate()
         with suppress(StoreError):

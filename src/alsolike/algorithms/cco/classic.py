@@ -137,7 +137,7 @@ def _terms_of(
             seen[term] = False
         for kind in range(len(taken)):
             taken[kind] = 0
-    elif source == 1 and items[query] >= 0:
+    elif source == 1 and 0 <= items[query] < item_count:
         for row in range(items[query], len(link_offsets) - 1, item_count):
             for term in links[link_offsets[row] : link_offsets[row + 1]][: len(out) - size]:
                 out[size] = term

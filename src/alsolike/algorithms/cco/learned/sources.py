@@ -91,7 +91,7 @@ def list_sources(subjects: Subjects, known: Vocabulary, places: Codes, taken: Lo
         if query == len(sources.user_weights) or size + 3 * len(places) > len(sources.rows):
             return query
         user, item = subjects.users[query], subjects.items[query]
-        by_user, by_item = subjects.biases[0] * (user >= 0), subjects.biases[1] * (item >= 0)
+        by_user, by_item = subjects.biases[0] * (user >= 0), subjects.biases[1] * (0 <= item < len(known.primary_terms))
         by_set = subjects.biases[2] * (len(members) > 0)
         most = max(by_user, by_item, by_set, 1e-300)
         for kind in range(len(taken)):
