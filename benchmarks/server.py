@@ -13,7 +13,7 @@ from benchmarks.load import load, megabytes, outcome, serving, start_wrk, timed_
 from benchmarks.measure import print_table, script
 from benchmarks.peers import opensearch
 
-USERS, SECONDS, WARM_UP_SECONDS, PEER_WARM_UP_SECONDS = 100_000, 10, 3, 60
+USERS, SECONDS, WARM_UP_SECONDS, PEER_WARM_UP_SECONDS = 100_000, 10, 3, 90
 RULES = [{"name": "category", "values": ["Tea"], "bias": 2}, {"name": "inStock", "values": ["true"], "bias": -1}]
 MIN_EVENTS = {"macys": 3, "shop": 1}
 
@@ -62,7 +62,7 @@ def http(bench):
     for kind in MIN_EVENTS:
         print(f"`{kind}`:\n")
         print_table(
-            ["Job", "Requests/s", "Median ms", "p99 ms", "Longest ms", "Errors", "Against OpenSearch / trimmed", "MB"],
+            ["Job", "Requests/s", "Median ms", "p99 ms", "Longest ms", "Errors", "Against OpenSearch", "MB"],
             _rows(bench, kind),
         )
 
@@ -79,10 +79,8 @@ def _write_bodies(bench, kind):
     bodies = {
         "ours": ({"user": user, "num": 20} for user in users),
         "ours, rules": ({"user": user, "num": 20, "rules": RULES} for user in users),
-        "peer": (opensearch.query(histories[user], trimmed=False) for user in users),
-        "peer, rules": (opensearch.query(histories[user], RULES, trimmed=False) for user in users),
-        "trimmed": (opensearch.query(histories[user], trimmed=True) for user in users),
-        "trimmed, rules": (opensearch.query(histories[user], RULES, trimmed=True) for user in users),
+        "peer": (opensearch.query(histories[user]) for user in users),
+        "peer, rules": (opensearch.query(histories[user], RULES) for user in users),
         "events": (
             {"event": "view", "entityType": "user", "entityId": user, "targetEntityId": item}
             for user, item in events.sample(5 * USERS, seed=1, shuffle=True).select("user", "item").iter_rows()
@@ -113,17 +111,16 @@ def _rows(bench, kind):
 
         for variant in ("", ", rules") if items else ("",):
             jobs = {"OpenSearch": (peer_url + opensearch.SEARCH, files[f"peer{variant}"], peer.pid)}
-            jobs["OpenSearch, trimmed"] = (peer_url + opensearch.TRIMMED_SEARCH, files[f"trimmed{variant}"], peer.pid)
             jobs |= {
                 scoring: (ours(scoring), files[f"ours{variant}"], server.pid) for scoring in ("classic", "learned")
             }
             for name, (url, bodies, _) in jobs.items():
-                load(url, bodies, PEER_WARM_UP_SECONDS if name.startswith("OpenSearch") else WARM_UP_SECONDS)
+                load(url, bodies, PEER_WARM_UP_SECONDS if name == "OpenSearch" else WARM_UP_SECONDS)
             turns = [{name: load(url, bodies, SECONDS) for name, (url, bodies, _) in jobs.items()} for _ in range(3)]
             medians = {name: sorted(turn[name] for turn in turns)[1] for name in jobs}
             for name, run in medians.items():
                 run = run._replace(errors=sum(turn[name].errors for turn in turns))
-                ratio = " / ".join(f"{run.rate / each.rate:.1f}x" for each in list(medians.values())[:2])
+                ratio = f"{run.rate / medians['OpenSearch'].rate:.1f}x"
                 yield [f"{name}{variant}", *run.cells(), ratio, f"{megabytes(jobs[name][2]):,.0f}"]
         yield [
             "single events, 64 connections",
@@ -156,6 +153,7 @@ def _index(url, events, items, min_events):
 def _check_agreement(client, peer_url, files):
     """Both must give the same scores, or they are not doing the same job."""
     with files["ours"].open() as ours, files["peer"].open() as theirs, httpx.Client(trust_env=False) as peer:
+        compared = 0
         for _ in range(50):
             hits = peer.post(peer_url + opensearch.SEARCH, json=json.loads(next(theirs))).json()
             wanted = [hit["_score"] for hit in hits.get("hits", {}).get("hits", [])]
@@ -163,3 +161,5 @@ def _check_agreement(client, peer_url, files):
                 each["score"] for each in client.post("/engines/classic/queries", content=next(ours)).json()["result"]
             ]
             assert all(abs(a - b) <= 1e-3 * a for a, b in zip(wanted, found, strict=False)), (wanted, found)
+            compared += len(wanted)
+        assert compared > 500

@@ -20,6 +20,11 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / "build" / f"numba-boundschec
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# These load numba, which reads the variables above.
+from alsolike.service.home import Home  # noqa: E402
+from tests.helpers import line, lines_of  # noqa: E402
+from tests.servers import Server  # noqa: E402
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -82,3 +87,33 @@ def run(monkeypatch, capsys, tmp_path):
         return Outcome(1, out, err + status) if isinstance(status, str) else Outcome(status or 0, out, err)
 
     return run
+
+
+@pytest.fixture
+def shop_lines(shop_events, shop_items):
+    return [*lines_of(shop_events), *(line("$set", item, properties={"cat": cat}) for item, cat in shop_items.rows())]
+
+
+@pytest.fixture(params=["sqlite"])
+def store(tmp_path):
+    """An empty store, on each kind of database."""
+    with Home(tmp_path / "data").open_store(create=True) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """Shared by many tests, each of which adds engines of its own. It imports from any test's folder."""
+    options = ["--import-root", tmp_path_factory.getbasetemp(), "--stats", "--engine", "pio-shop"]
+    options += ["--pio-ports", "--pio-event-port", 0, "--pio-query-port", 0]
+    with Server(tmp_path_factory.mktemp("server"), *options, environment={"SHOP_PRIMARY": "buy"}) as running:
+        yield running
+    assert "Traceback" not in running.log
+
+
+@pytest.fixture
+def shop_engine(server, shop_lines):
+    engine = server.add_engine()
+    engine.send(*shop_lines)
+    engine.train()
+    return engine

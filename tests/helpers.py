@@ -2,7 +2,9 @@ import json
 
 import numpy as np
 
+from alsolike.data.event_json import Event
 from alsolike.data.events import ReadOptions, read_events
+from alsolike.data.item_states import encode_properties
 from alsolike.data.reading.pieces import Intake
 from alsolike.kernels.sparse import Rows
 from alsolike.model.layout import to_arrays
@@ -49,6 +51,21 @@ def line(event, entity, target=None, time=None, **more):
 
 def lines_of(table):
     return [line(row["event"], row["user"], row["item"]) for row in table.iter_rows(named=True)]
+
+
+def named(user, item, time, name="buy", **more):
+    return Event(name, "user", user, "item", item, time, **more)
+
+
+def change(name, item, time, id=None, **properties):
+    return Event(name, "item", item, None, None, time, id, encode_properties(properties))
+
+
+def stored(store, dataset=1):
+    """Every change, and then every named event."""
+    entities = [entity for part in store.changes.entities(dataset, 100) for entity in part]
+    changes = [each for entity in entities for each in store.changes.of_entity(dataset, *entity)]
+    return changes + [each for span in store.events.spans(dataset, 100) for each in store.events.within(span, -(2**62))]
 
 
 def write_lines(path, lines):

@@ -1,6 +1,7 @@
 """Harness's own example data and queries."""
 
 import json
+import shutil
 
 import pytest
 
@@ -36,10 +37,24 @@ def test_the_model(model, recorded):
         assert model.links(item) == {name: pytest.approx(links, abs=1e-4) for name, links in indicators.items()}
 
 
+@pytest.fixture(scope="module", params=["library", "posted", "imported"])
+def recommend(request, shared, model, tmp_path_factory):
+    if request.param == "library":
+        return model.recommend
+    folder, server = shared("conformance/harness"), request.getfixturevalue("server")
+    engine = server.add_config(json.loads((folder / "engine.json").read_text()) | {"engineId": request.param})
+    if request.param == "posted":
+        engine.send(*map(json.loads, (folder / "events.jsonl").read_text().splitlines()))
+    else:
+        engine.import_(shutil.copy(folder / "events.jsonl", tmp_path_factory.mktemp("conformance")))
+    engine.train()
+    return lambda query, **more: [alsolike.Recommendation(**each) for each in engine.ask(**query | more)["result"]]
+
+
 @pytest.mark.parametrize("number", range(CASES))
-def test_case(model, recorded, number):
+def test_case(recommend, recorded, number):
     case = recorded["cases"][number]
-    wanted, results = case["invariants"], model.recommend(case["query"])
+    wanted, results = case["invariants"], recommend(case["query"])
     items, scores = ids(results), [result.score for result in results]
 
     assert len(items) == len(set(items)) == wanted["count"]
@@ -55,7 +70,7 @@ def test_case(model, recorded, number):
 
     if "boosted" in wanted:
         query = next(other["query"] for other in recorded["cases"] if other["name"] == wanted["baseline"])
-        baseline = {result.item: result.score for result in model.recommend(query, num=20)}
+        baseline = {result.item: result.score for result in recommend(query, num=20)}
         assert set(items[: len(wanted["boosted"])]) <= set(wanted["boosted"])
         for item, score in zip(items, scores, strict=True):
             assert score > baseline[item] if item in wanted["boosted"] else score == baseline[item]

@@ -14,8 +14,7 @@ from pathlib import Path
 import httpx
 
 INDICATORS = ("buy", "view")
-SEARCH = "/items/_search"
-TRIMMED_SEARCH = f"{SEARCH}?filter_path=hits.hits._id,hits.hits._score"
+SEARCH = "/items/_search?filter_path=hits.hits._id,hits.hits._score"
 
 
 @contextmanager
@@ -79,11 +78,8 @@ def index(url, model, properties):
         client.post("/items/_refresh").raise_for_status()
 
 
-def query(history, rules=(), *, trimmed):
-    """As Harness sends it to Elasticsearch 7, which is without backfill. `history` has each indicator's targets.
-
-    Harness also has every hit's document fetched, and the hits counted. A `trimmed` query spares both.
-    """
+def query(history, rules=()):
+    """Harness's query for Elasticsearch 7, which has no backfill. It is spared fetching documents and counting hits."""
     should = [{"term": {name: target}} for name in INDICATORS for target in dict.fromkeys(history.get(name, [])[:100])]
     should += [
         {"term": {rule["name"]: {"value": value, "boost": rule["bias"]}}}
@@ -97,5 +93,5 @@ def query(history, rules=(), *, trimmed):
         "filter": [{"terms": {rule["name"]: rule["values"]}} for rule in rules if rule["bias"] < 0],
         "must_not": [{"ids": {"values": history.get("buy", [])}}],
     }
-    body = {"size": 20, "query": {"bool": wanted}, "sort": [{"_score": "desc"}, {"popRank": "desc"}]}
-    return body | ({"_source": False, "track_total_hits": False} if trimmed else {})
+    order = [{"_score": "desc"}, {"popRank": "desc"}]
+    return {"size": 20, "_source": False, "track_total_hits": False, "query": {"bool": wanted}, "sort": order}

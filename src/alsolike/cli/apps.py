@@ -162,7 +162,7 @@ def import_events(
 
     with _store(context) as store, showing(True) as progress:
         destination, imported = Destination(apps.find_app(store, name, channel).id), Imported()
-        table = read_event_table(events, ReadOptions(columns, time_format), (), imported.read, progress)
+        table = read_event_table(events, ReadOptions(columns, time_format), None, imported.read, progress)
         Importer(store, destination, imported, progress).load(table)
     display.say(imported.in_words())
 

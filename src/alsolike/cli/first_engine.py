@@ -80,8 +80,8 @@ def _make(home: Home, store: Store, first: FirstEngine, progress: Progress) -> t
         Imported(),
     )
     items = read_item_table(first.items, options, of_items.read, progress) if first.items else None
-    needing_target = [event for each in algorithm.indicators for event in each.events] if is_harness else []
-    events = read_event_table(first.events, options, needing_target, of_events.read, progress)
+    indicator_events = [event for each in algorithm.indicators for event in each.events] if is_harness else None
+    events = read_event_table(first.events, options, indicator_events, of_events.read, progress)
 
     named = events.filter(~events["name"].is_in(CHANGE_NAMES)).select("name", "entity")
     counts = dict(named["name"].value_counts().sort("count", "name", descending=[True, False]).iter_rows())

@@ -81,12 +81,11 @@ def read_rules(written: object, path: str, warnings: list[str] | None) -> tuple[
 
 def parse_query(written: object, overrides: dict[str, object], warnings: list[str] | None) -> Query:
     """Read a query from JSON text or a mapping (or None), with the fields of `overrides` on top."""
-    if isinstance(written, str):
-        written = lenient_json.decode(written, "The query", QueryError)
+    content = lenient_json.decode(written, "The query", QueryError) if isinstance(written, str) else written
     try:
         picked = _QUERY.pick(overrides, "", warnings) if overrides else {}
         if written is not None:
-            picked = _QUERY.pick(written, "", warnings) | picked
+            picked = _QUERY.pick(content, "", warnings) | picked
         if "rules" in picked:
             picked["rules"] = read_rules(picked["rules"], "rules", warnings)
         if "dateRange" in picked:

@@ -9,11 +9,11 @@ import polars as pl
 
 from alsolike.data.event_json import LONGEST_ID
 from alsolike.data.events import ReadOptions, check_event_column, nothing_usable
-from alsolike.data.item_states import CHANGE_NAMES, decode_properties, encode_properties
+from alsolike.data.item_states import CHANGE_NAMES, decode_properties, encode_properties, harness_takes
 from alsolike.data.items import read_items, settle_items
 from alsolike.data.reading.columns import event_layout
 from alsolike.data.reading.event_lines import check_events, check_properties
-from alsolike.data.reading.pieces import Intake, Origin, Piece
+from alsolike.data.reading.pieces import Intake, Origin, Piece, blank
 from alsolike.data.reading.sources import Source, name_of, read_pieces
 from alsolike.data.reading.times import Readings, check_time_format, read_times, settle
 from alsolike.progress import Progress
@@ -34,12 +34,15 @@ NO_EVENTS = pl.DataFrame(
 
 
 def read_event_table(
-    source: Source, options: ReadOptions, needing_target: Collection[str], intake: Intake, progress: Progress
+    source: Source, options: ReadOptions, indicators: Collection[str] | None, intake: Intake, progress: Progress
 ) -> pl.DataFrame:
-    """In the order of the source, and null where a row does not say. A column that no row has is left out."""
+    """In the order of the source, and null where a row does not say. A column that no row has is left out.
+
+    With the names of an engine's `indicators`, what Harness would refuse is left out. An app takes it all.
+    """
     check_time_format(options.time_format)
     layout = replace(event_layout(options.columns), keeps_details=True)
-    prepare, origins = partial(_read_piece, options, needing_target), dict[bool, Origin]()
+    prepare, origins = partial(_read_piece, options, indicators), dict[bool, Origin]()
     parts = []
     for origin, table, times in read_pieces(source, "events", layout, prepare, intake, progress):
         check_event_column(origin, origins, intake)
@@ -54,7 +57,7 @@ def read_event_table(
 
 
 def _read_piece(
-    options: ReadOptions, needing_target: Collection[str], piece: Piece
+    options: ReadOptions, indicators: Collection[str] | None, piece: Piece
 ) -> tuple[Origin, pl.DataFrame, Readings | None]:
     roles = piece.origin.roles
     piece.make_text(*_ROLES.values())
@@ -66,9 +69,18 @@ def _read_piece(
         allowed = CHANGE_NAMES if "entityType" in roles else ()
         is_reserved = piece.column("event").str.starts_with("$") & ~piece.column("event").is_in(allowed)
         piece.reject(is_reserved.fill_null(False), "the event's name is reserved", "event")
+    if indicators is not None and "event" in roles and "entityType" in roles:
+        is_change = piece.column("event").is_in(CHANGE_NAMES) & ~blank(piece.column("entityType"))
+        changes = zip(*(piece.column(role).filter(is_change) for role in ("event", "entityType")), strict=True)
+        refused = pl.Series([not harness_takes(*change) for change in changes], dtype=pl.Boolean)
+        piece.reject(
+            is_change.fill_null(False).scatter(is_change.arg_true(), refused),
+            "only items have properties",
+            "entityType",
+        )
     check_properties(piece, pl.repeat(True, len(piece.table), eager=True))
     checked = check_events(
-        piece, time_format=options.time_format, users_and_items_only=False, needing_target=needing_target
+        piece, time_format=options.time_format, users_and_items_only=False, needing_target=indicators or ()
     )
 
     columns = {name: piece.column(role) for name, role in _ROLES.items() if role in roles}

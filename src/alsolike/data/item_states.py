@@ -8,6 +8,10 @@ import msgspec
 CHANGE_NAMES = ("$set", "$unset", "$delete")
 
 
+def harness_takes(change: str, entity_type: str) -> bool:
+    return entity_type == "item" or (entity_type == "user" and change != "$set")
+
+
 def decode_properties(text: str | None) -> dict[str, Any]:
     return (msgspec.json.decode(text) if text else None) or {}
 

@@ -13,7 +13,7 @@ from alsolike.data.event_json import Event, to_lines
 from alsolike.data.event_table import NO_EVENTS
 from alsolike.data.item_states import CHANGE_NAMES
 from alsolike.data.reading.pieces import Intake
-from alsolike.errors import NotFoundError, UnsupportedError
+from alsolike.errors import NotFoundError
 from alsolike.kernels.threads import steps
 from alsolike.progress import Progress
 from alsolike.service.effects import effect_of_change
@@ -104,11 +104,7 @@ class Importer:
         rows = pl.concat([NO_EVENTS, table.filter(is_change)], how="diagonal").select(Event.__struct_fields__)
         changes, erased_above = list[Event](), dict[str, int]()
         for row, change in zip(is_change.arg_true(), (Event(*cells) for cells in rows.iter_rows()), strict=True):
-            try:
-                effect = effect_of_change(change) if self._to.follows_harness else change
-            except UnsupportedError:
-                self._imported.read.left_out[f"{change.name} on anything but an item"] += 1
-                continue
+            effect = effect_of_change(change) if self._to.follows_harness else change
             if isinstance(effect, Event):
                 changes.append(effect)
             elif effect:

@@ -86,7 +86,7 @@ def _import(settings: ServerSettings, store: Store, engine: Engine, job: Job, pr
         table = read_item_table(path, options, imported.read, progress)
     else:
         table = read_event_table(
-            path, options, engine.indicator_events if destination.follows_harness else (), imported.read, progress
+            path, options, engine.indicator_events if destination.follows_harness else None, imported.read, progress
         )
     Importer(store, destination, imported, progress).load(table)
     _succeed(store, job, imported.in_words(), imported)

@@ -76,7 +76,7 @@ class SqliteDatabase:
         connection: _Connection | None = getattr(self._local, "connection", None)
         if connection is None:
             connection = sqlite3.connect(
-                self._path, _BUSY_SECONDS, factory=_Connection, autocommit=True, check_same_thread=False
+                self._path, timeout=_BUSY_SECONDS, factory=_Connection, autocommit=True, check_same_thread=False
             )
             connection.executescript(_SETTINGS)
             self._local.connection = connection

@@ -104,9 +104,10 @@ def _members(text: str) -> list[str]:
 def as_dates(values: Sequence[str | float]) -> list[int | None]:
     """Tags and numbers as dates, each by itself. One that could be read in two ways is none."""
     readings = read_times(pl.Series([str(value) for value in values], dtype=pl.String), None, str).table
-    calendar = [name for name in readings.columns if name != "epoch"]
-    agreed = pl.when(pl.min_horizontal(calendar) == pl.max_horizontal(calendar)).then(pl.max_horizontal(calendar))
-    ways = [agreed] * bool(calendar) + [pl.col("epoch")] * ("epoch" in readings)
+    ways = [pl.col("epoch")] if "epoch" in readings else []
+    if calendar := [name for name in readings.columns if name != "epoch"]:
+        latest = pl.max_horizontal(calendar)
+        ways.insert(0, pl.when(pl.min_horizontal(calendar) == latest).then(latest))
     return readings.select(pl.coalesce(ways)).to_series().to_list()
 
 
