@@ -13,7 +13,7 @@ from benchmarks.load import load, megabytes, outcome, serving, start_wrk, timed_
 from benchmarks.measure import print_table, script
 from benchmarks.peers import opensearch
 
-USERS, SECONDS, WARM_UP_SECONDS, PEER_WARM_UP_SECONDS = 100_000, 10, 3, 90
+USERS, SECONDS, WARM_UP_SECONDS, PEER_WARM_UP_SECONDS = 100_000, 10, 10, 90
 RULES = [{"name": "category", "values": ["Tea"], "bias": 2}, {"name": "inStock", "values": ["true"], "bias": -1}]
 MIN_EVENTS = {"macys": 3, "shop": 1}
 

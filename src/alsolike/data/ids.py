@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 UNKNOWN = -1
 
 _PADDING = bytes(READ_PAST_END)
+_USUAL_LENGTH = 128  # of an id, at most
 
 
 class Texts:
@@ -48,6 +49,13 @@ class Texts:
     def decode(self, codes: Iterable[int]) -> list[str]:
         offsets, text = self.offsets.data, self.text.data
         return [str(text[offsets[code] : offsets[code + 1]], "utf-8", "replace") for code in codes]
+
+    def decode_many(self, codes: Codes) -> list[str]:
+        """Like `decode`, with the bytes gathered by a kernel."""
+        out = np.empty(_USUAL_LENGTH * len(codes), np.uint8)
+        size = _join(self.offsets, self.text, codes, out)
+        strings = str(out.data[:size], "utf-8", "replace").split("\0")[:-1]
+        return strings if size and len(strings) == len(codes) else self.decode(codes.tolist())
 
     @cached_property
     def series(self) -> pl.Series:
@@ -135,6 +143,21 @@ def _copy(offsets: Longs, text: Bytes, codes: Codes, end: int, out: Bytes) -> No
         for byte in text[offsets[codes[at]] : offsets[codes[at] + 1]]:
             out[end] = byte
             end += 1
+
+
+@kernel
+def _join(offsets: Longs, text: Bytes, codes: Codes, out: Bytes) -> int:
+    """Write each string and a NUL. Returns the size, or 0 if they do not fit."""
+    size = 0
+    for code in codes:
+        if size + offsets[code + 1] - offsets[code] >= len(out):
+            return 0
+        for byte in text[offsets[code] : offsets[code + 1]]:
+            out[size] = byte
+            size += 1
+        out[size] = 0
+        size += 1
+    return size
 
 
 @kernel

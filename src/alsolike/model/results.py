@@ -26,7 +26,7 @@ class Reason(msgspec.Struct, frozen=True):
     rules: list[Rule]  # those that boosted or demoted it
 
 
-class Recommendation(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
+class Recommendation(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True, gc=False):
     """One result. `ranks` is there if the query has `withRanks`, and `explanation` if it has `explain`."""
 
     item: str

@@ -77,11 +77,11 @@ class Shelf:
         known: Codes = codes[codes != UNKNOWN].astype(np.uint32)
         return known
 
-    def decode(self, codes: list[int]) -> list[str]:
+    def decode(self, codes: Codes) -> list[str]:
         ids, trained = self._catalogue.ids, self.trained
-        if not self._newcomers or max(codes, default=0) < trained:
-            return ids.decode(codes)
-        return [ids[code] if code < trained else self._newcomers[code - trained] for code in codes]
+        if not self._newcomers or codes.max(initial=0) < trained:
+            return ids.decode_many(codes)
+        return [ids[code] if code < trained else self._newcomers[code - trained] for code in codes.tolist()]
 
     @property
     def deleted(self) -> Codes:

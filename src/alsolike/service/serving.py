@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from alsolike.config.engine import Algorithm
 from alsolike.config.query import Query
 from alsolike.config.values import now_millis
-from alsolike.data.event_json import LONGEST_ID, PackedHistory
+from alsolike.data.event_json import PackedHistory
 from alsolike.errors import QueryError, shown
 from alsolike.model.live import LiveModel
 from alsolike.model.results import Explanation, Recommendations
@@ -19,8 +19,6 @@ from alsolike.service.loaded_models import LoadedModels
 from alsolike.service.registry import Registry
 from alsolike.store.models import ModelRow
 from alsolike.store.store import Store
-
-MOST_RESULTS, MOST_RULES, MOST_VALUES = 10_000, 100, 10_000
 
 _QUERIES_AT_ONCE = 32
 _EVENTS_AT_ONCE = 4000  # a longer history is left to a thread, so that other requests do not wait for it
@@ -47,7 +45,6 @@ class Serving:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def answer(self, engine: Engine, query: Query, *, lone_member_is_item: bool) -> Recommendations:
-        check_limits(query)
         if (algorithm := engine.algorithm) is None:
             raise QueryError(f"The engine {shown(engine.id)} is a db-cleaner, which answers no queries.")
         if (model := self._registry.current_models.get(engine.number)) is None:
@@ -94,15 +91,3 @@ class Serving:
         pasts = await asyncio.to_thread(lambda: live.read(query, [history(view, str(query.user))], now))
         live = await self._models.ready(*batch[:3])
         return live.recommend([query], pasts, lone_member_is_item=batch.lone_member_is_item)[0]
-
-
-def check_limits(query: Query) -> None:
-    values = len(query.item_set) + len(query.blacklist_items) + sum(len(rule.values) for rule in query.rules)
-    for what, size, most in (
-        ("num is", query.num or 0, MOST_RESULTS),
-        ("the number of rules is", len(query.rules), MOST_RULES),
-        ("the number of ids and values in itemSet, blacklistItems and rules is", values, MOST_VALUES),
-        ("the length of an id is", max(len(query.user or ""), len(query.item or "")), LONGEST_ID),
-    ):
-        if size > most:
-            raise QueryError(f"The query is not valid: {what} {size:,}, and the limit is {most:,}.")

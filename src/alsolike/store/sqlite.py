@@ -22,7 +22,7 @@ _SETTINGS = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
 PRAGMA secure_delete = ON;
-PRAGMA cache_size = -8000;
+PRAGMA cache_size = -32000;
 PRAGMA journal_size_limit = 67108864;
 """
 _BUSY_SECONDS, _SCRUB_MILLIS = 30, 500

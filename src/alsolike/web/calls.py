@@ -2,7 +2,6 @@
 
 import hmac
 from base64 import b64decode
-from codecs import BOM_UTF8
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
@@ -18,6 +17,14 @@ from alsolike.store.credentials import AccessKey
 LARGEST_BODY = 1 << 20
 
 
+def text_of(body: bytes) -> str:
+    """The old clients send no body in place of an empty object."""
+    try:
+        return body.decode("utf-8-sig") or "{}"
+    except UnicodeError:
+        raise DataError("The request's body is not UTF-8 text. Send JSON in UTF-8.") from None
+
+
 class Access(Enum):
     """Who may use a route. One that does not say is for admins."""
 
@@ -31,20 +38,19 @@ class Access(Enum):
 
 
 class Call:
-    __slots__ = ("_receive", "caller", "dataset", "key", "node", "scope")
+    __slots__ = ("_headers", "_receive", "caller", "dataset", "key", "node", "scope")
 
     key: AccessKey  # these two are set for `Access.APP_KEY`
     dataset: int
 
     def __init__(self, node: Node, scope: Any, receive: Any) -> None:
         self.node, self.scope, self._receive = node, scope, receive
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
         self.caller = NOBODY
 
     def header(self, name: bytes) -> str | None:
-        for key, value in self.scope["headers"]:
-            if key == name:
-                return str(value, "latin-1")
-        return None
+        value = self._headers.get(name)
+        return None if value is None else value.decode("latin-1")
 
     def argument(self, name: str) -> str | None:
         return dict(parse_qsl(self.scope["query_string"].decode(errors="replace"))).get(name)
@@ -54,7 +60,7 @@ class Call:
         return unquote(self.scope["raw_path"].decode(errors="replace").split("/", segments + 1)[-1])
 
     async def body(self, limit: int = LARGEST_BODY) -> bytes:
-        parts, declared, received = [], int(self.header(b"content-length") or 0), 0
+        parts, declared, received = [], int(self._headers.get(b"content-length", 0)), 0
         while declared <= limit:
             message = await self._receive()
             if message["type"] != "http.request":
@@ -67,11 +73,7 @@ class Call:
         raise TooLargeError(f"The request's body is larger than the limit of {limit:,} bytes. Send less at a time.")
 
     async def text(self) -> str:
-        """The old clients send no body in place of an empty object."""
-        try:
-            return (await self.body()).removeprefix(BOM_UTF8).decode() or "{}"
-        except UnicodeError:
-            raise DataError("The request's body is not UTF-8 text. Send JSON in UTF-8.") from None
+        return text_of(await self.body())
 
     def basic_credentials(self) -> tuple[str, str] | None:
         with suppress(ValueError):

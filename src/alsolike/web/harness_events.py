@@ -9,7 +9,7 @@ from litestar import Router, delete, get, post, route
 from litestar.params import FromPath, QueryParameter
 from litestar.response import Stream
 
-from alsolike.config.query import Query, parse_query
+from alsolike.config.query import Query
 from alsolike.config.values import now_millis
 from alsolike.data.event_json import LONGEST_ID, Event, EventBody, event_of, read_body, to_json, to_lines
 from alsolike.errors import AlsolikeError, DataError, UnsupportedError, reason_of
@@ -19,6 +19,7 @@ from alsolike.service.exporting import export_lines
 from alsolike.service.mirror import line_of
 from alsolike.service.recording import Erasure, Write
 from alsolike.web.calls import Access, Call
+from alsolike.web.query_bodies import read_query
 from alsolike.web.replies import status_of
 from alsolike.web.routing import MOST_ROWS, EngineId, TheCall
 from alsolike.web.shapes import BatchOutcome, Comment, Refused, Results
@@ -73,9 +74,9 @@ async def add_event(call: Call, engine_id: str) -> Comment:
 
 
 async def answer_query(call: Call, engine_id: str) -> Results:
-    text = await call.text()
+    body = await call.body()
     engine = call.node.registry.engine(engine_id)
-    results = await call.node.serving.answer(engine, parse_query(text, {}, None), lone_member_is_item=True)
+    results = await call.node.serving.answer(engine, read_query(body), lone_member_is_item=True)
     return Results(results, results.explanation)
 
 

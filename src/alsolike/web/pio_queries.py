@@ -6,9 +6,10 @@ import signal
 
 from litestar import Router, post
 
-from alsolike.config.query import Query, parse_query
+from alsolike.config.query import Query
 from alsolike.model.results import Explanation, Recommendation
 from alsolike.web.calls import Access, Call
+from alsolike.web.query_bodies import read_query
 from alsolike.web.routing import TheCall
 from alsolike.web.shapes import Shape
 
@@ -19,7 +20,7 @@ class ItemScores(Shape):
 
 
 async def answer_query(call: Call, _: str = "") -> ItemScores:
-    query = parse_query(await call.text(), {}, None)
+    query = read_query(await call.body())
     call.admit(Access.PIO_QUERY)  # the engine that answers may have changed while the body arrived
     results = await call.node.serving.answer(call.queried_engine(), query, lone_member_is_item=False)
     return ItemScores(results, results.explanation)

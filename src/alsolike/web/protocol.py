@@ -1,4 +1,4 @@
-"""Uvicorn's HTTP/1.1, with a limit on headers and one write to a reply."""
+"""Uvicorn's HTTP/1.1, with a limit on headers, none on idleness, and one write to a reply."""
 
 import asyncio
 from typing import Any
@@ -8,37 +8,48 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 LARGEST_HEAD = 1 << 16  # a request's line and headers
 
 
-class _Gathering:
-    """A transport that joins writes. Sent apart, a reply's head costs as much as a query does."""
+class _Joining:
+    """A transport that sends a reply's head with its body. Sent apart, the head costs as much as a query does."""
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop, self._parts = transport, loop, list[bytes]()
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
         self.is_closing = transport.is_closing
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
-        if not self._parts:
-            self._loop.call_soon(self._flush)
-        self._parts.append(data)
+        if not self._head and data.startswith(b"HTTP/1.1 2"):
+            self._head = data
+        else:
+            data, self._head = self._head + data, b""
+            self._transport.write(data)
+
+    def flush(self) -> None:
+        if self._head:
+            self.write(b"")
 
     def close(self) -> None:
-        self._flush()
+        if not self.is_closing():
+            self.flush()
         self._transport.close()
-
-    def _flush(self) -> None:
-        if self._parts and not self.is_closing():
-            self._transport.write(b"".join(self._parts))
-        self._parts.clear()
 
 
 class HttpProtocol(HttpToolsProtocol):
+    transport: Any
     _head_bytes = 0  # httptools would collect them without end
 
     def connection_made(self, transport: Any) -> None:
-        gathering: Any = _Gathering(transport, self.loop)
-        super().connection_made(gathering)
+        joining: Any = _Joining(transport)
+        super().connection_made(joining)
+
+    def on_response_complete(self) -> None:
+        """No timer closes an idle connection: Harness's client would fail its next call."""
+        self.transport.flush()
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def data_received(self, data: Any) -> None:
         self._head_bytes += len(data)

@@ -19,7 +19,6 @@ from alsolike.web.front import Front
 from alsolike.web.protocol import HttpProtocol
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_TO_DRAIN = 0.05, 10
-_IDLE_SECONDS = 7 * 86_400  # Harness's client fails a call if the server has closed its connection
 
 
 class _Server(uvicorn.Server):
@@ -52,7 +51,6 @@ async def _work(settings: ServerSettings, descriptors: list[int]) -> None:
         access_log=False,  # it would hold access keys and users' ids
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=_SECONDS_TO_DRAIN,
         ssl_certfile=settings.tls_certificate,
         ssl_keyfile=settings.tls_key,
@@ -60,6 +58,7 @@ async def _work(settings: ServerSettings, descriptors: list[int]) -> None:
     if loading := node.models.follow():
         await asyncio.wait(loading)
     gc.freeze()
+    gc.set_threshold(20_000)  # a request leaves hardly any cycles
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(_follow(node))
         await _Server(config).serve([socket.socket(fileno=descriptor) for descriptor in descriptors])
