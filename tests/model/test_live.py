@@ -18,8 +18,8 @@ NOW = 2**50
 
 def packed(events):
     """(event, target, time) rows, as the store gives them."""
-    cells = [str(cell).encode() for row in sorted(events, key=lambda row: (-row[2], row[:2])) for cell in row]
-    return len(events), b"\xff".join(cells)
+    columns = zip(*sorted(events, key=lambda row: (-row[2], row[:2])), strict=True)
+    return b"".join(str(cell).encode() + b"\xff" for column in columns for cell in column)
 
 
 def live_of(model, settings=None):
@@ -28,7 +28,7 @@ def live_of(model, settings=None):
 
 def ask(live, query, events=()):
     query = parse_query(query, {}, None)
-    return live.recommend([query], live.read(query, [packed(events if query.user else ())], NOW))[0]
+    return live.recommend(query, live.read(query, [packed(events if query.user else ())], NOW), [query.item])[0]
 
 
 def state(item, properties):
@@ -67,7 +67,8 @@ def test_a_batch_gives_what_the_saved_model_gives_each_user(scoring):
     queries = [Query(user=f"u{number}", item=["i3", "newcomer", "unknown"][number % 3], num=10) for number in range(40)]
     queries.append(Query(user="stranger", item="i7", num=10))
     histories = [packed(rows.filter(user=query.user).drop("user").rows()) for query in queries]
-    for query, found in zip(queries, live.recommend(queries, live.read(queries[0], histories, NOW)), strict=True):
+    pages = live.recommend(queries[0], live.read(queries[0], histories, NOW), [query.item for query in queries])
+    for query, found in zip(queries, pages, strict=True):
         assert scored(found) == scored(model.recommend(user=query.user, item=query.item, num=10))
 
 

@@ -16,10 +16,11 @@ from tests.helpers import change, named, stored
 
 
 def history(store, user, view=View(1), limit=100):  # noqa: B008
-    count, text = store.events.history(view, user, limit)
-    cells = [cell.decode() for cell in text.split(b"\xff")] if count else []
-    assert len(cells) == 3 * count
-    return list(zip(cells[::3], cells[1::3], map(int, cells[2::3]), strict=True))
+    nobody, text, again = store.events.histories(view, [None, user, user], limit)
+    assert (nobody, again) == (b"", text)
+    cells = [cell.decode() for cell in text.split(b"\xff")[:-1]]
+    count = len(cells) // 3
+    return list(zip(cells[:count], cells[count:-count], map(int, cells[-count:]), strict=True))
 
 
 def test_a_history_is_newest_first_and_keeps_repeats(store):

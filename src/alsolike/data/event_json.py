@@ -14,8 +14,12 @@ LONGEST_ID = 1000  # in characters; also of names and types
 EARLIEST, LATEST = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 
 
-# How many events, and the name, target and decimal time of each, newest first, all parted by the byte 0xFF.
-PackedHistory = tuple[int, bytes]
+# A user's events, newest first: their names, then their targets, then their times in decimal. Each ends in 0xFF.
+PackedHistory = bytes
+
+
+def events_in(history: PackedHistory) -> int:
+    return history.count(0xFF) // 3
 
 
 class Event(msgspec.Struct, gc=False):

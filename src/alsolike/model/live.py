@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 from msgspec import structs
@@ -35,6 +36,7 @@ _LIVE_SETTINGS = (
     "expire_date_name",
     "date_name",
 )
+_SHAPES_KEPT = 32
 _NO_TIMES = frozen(np.empty(0, np.int64))
 
 
@@ -45,8 +47,14 @@ def without_users(parts: Parts) -> Parts:
     return replace(parts, histories=nobody)
 
 
+def _prepare(path: QueryPath, query: Query, lone_member_is_item: bool) -> tuple[Subjects, Page]:
+    """What does not depend on the clock."""
+    prepared = path.prepare(query, lone_member_is_item=lone_member_is_item)
+    return prepared.subjects, prepared.page
+
+
 class LiveModel:
-    """One thread uses it. Only `read` may be called from others."""
+    """One thread uses it. Others may only `read`, and not into `shared` arrays."""
 
     def __init__(self, parts: Parts, settings: Algorithm) -> None:
         self._parts, self._shelf = parts, Shelf(parts.catalogue)
@@ -63,31 +71,34 @@ class LiveModel:
         live = {name: getattr(settings, name) for name in _LIVE_SETTINGS}
         algorithm = structs.replace(trained, indicators=indicators, **live)
         self._path = QueryPath(replace(self._parts, algorithm=algorithm), self._shelf)
+        self._prepared = lru_cache(_SHAPES_KEPT)(partial(_prepare, self._path))
         self._reader = HistoryReader(self._parts, algorithm, settings)
 
     def change_items(self, states: Sequence[ItemState]) -> None:
         self._shelf.change(states)
         self._path.eligibility.forget()
+        self._prepared.cache_clear()
 
-    def read(self, query: Query, histories: Sequence[PackedHistory], now: int) -> Pasts:
+    def read(self, query: Query, histories: Sequence[PackedHistory], now: int, *, shared: bool = True) -> Pasts:
         """The histories of users who ask the same query, in the model's numbers."""
-        return self._reader.read(histories, now, learned=self._path.is_learned(query))
+        return self._reader.read(histories, now, learned=self._path.is_learned(query), shared=shared)
 
     def recommend(
-        self, queries: Sequence[Query], pasts: Pasts, *, lone_member_is_item: bool = True
+        self, query: Query, pasts: Pasts, items: Sequence[str | None], lone_member_is_item: bool = True
     ) -> list[Recommendations]:
-        """Answer queries that differ only in who their user and their item is."""
+        """Answer `query` for each history and item, in place of its own user and item."""
         path, shelf = self._path, self._shelf
-        subjects, conditions, plan, page = path.prepare(queries[0], lone_member_is_item=lone_member_is_item)
-        items = np.array([shelf.find(query.item) if query.item else UNKNOWN for query in queries])
-        subjects = Subjects(pasts.users, items, *subjects[2:5], *pasts.terms, pasts.times, subjects.set_items)
+        subjects, page = self._prepared(query, lone_member_is_item)
+        codes = np.array([shelf.find(item) if item else UNKNOWN for item in items])
+        subjects = Subjects(pasts.users, codes, *subjects[2:5], *pasts.terms, pasts.times, subjects.set_items)
         ban_offsets, bans = pasts.bans(shelf)
-        page = Page(ban_offsets, bans, *page[2:])
-        return answers(path, queries[0], Prepared(subjects, conditions, plan, page))
+        conditions = path.eligibility.conditions(query)
+        plan = path.eligibility.plan(conditions, path.is_learned(query))
+        return answers(path, query, Prepared(subjects, conditions, plan, Page(ban_offsets, bans, *page[2:])))
 
     def warm_up(self) -> None:
         """Load every kernel that queries use, so that no user waits for one."""
         item = self._parts.catalogue.ids[0]
         for bias in (1.0, -1.0):  # a negative one is answered by classic scoring
             query = Query(user="", item=item, item_bias=bias, blacklist_items=(item,), explain=True)
-            self.recommend([query], self.read(query, [(0, b"")], 0))
+            self.recommend(query, self.read(query, [b""], 0), [item])

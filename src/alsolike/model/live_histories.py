@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alsolike.config.engine import Algorithm
-from alsolike.data.event_json import PackedHistory
+from alsolike.data.event_json import PackedHistory, events_in
 from alsolike.data.ids import UNKNOWN, Ids, Texts, scoped
 from alsolike.kernels.arrays import Bytes, Codes, Flags, Longs, all_frozen, frozen
 from alsolike.kernels.hashing import READ_PAST_END, SEPARATOR, find_text
@@ -15,7 +15,8 @@ from alsolike.kernels.sparse import Rows, offsets_of
 from alsolike.model.parts import Parts
 from alsolike.model.shelf import Shelf
 
-_END = bytes([SEPARATOR]) * (READ_PAST_END + 1)
+_PADDING = bytes(READ_PAST_END)
+_USERS_KEPT, _BYTES_KEPT, _SHORTEST_EVENT = 64, 1 << 16, 6
 _MINUS, _ZERO = ord("-"), ord("0")
 
 
@@ -40,6 +41,15 @@ class _Names(NamedTuple):
     scopes: Bytes
 
 
+class _Room(NamedTuple):
+    key: Bytes
+    left_to_read: Longs  # of each kind
+    terms: Rows
+    times: Longs
+    banned: Rows
+    ban_places: Longs
+
+
 class Pasts(NamedTuple):
     """A row for each history."""
 
@@ -54,7 +64,7 @@ class Pasts(NamedTuple):
         """As items of the shelf, which may have more than the model."""
         if len(shelf) == shelf.trained:
             return self.banned
-        items = self.banned.values.copy()
+        items = self.banned.values[: self.banned.offsets[len(self.users)]].copy()
         for at in np.flatnonzero(items == shelf.trained).tolist():
             start = self.ban_places[at]
             item = shelf.find(self.text[start : self.text.index(SEPARATOR, start)].decode())
@@ -63,8 +73,6 @@ class Pasts(NamedTuple):
 
 
 class HistoryReader:
-    """Any number of threads may share one."""
-
     def __init__(self, parts: Parts, trained: Algorithm, settings: Algorithm) -> None:
         """Terms go by the indicators as they were `trained`, and blacklists by the present `settings`."""
         blacklisting = {event for name in settings.blacklist for event in settings.histories[name]}
@@ -86,36 +94,34 @@ class HistoryReader:
         # Classic scoring reads so many events, those on unknown targets included. Learned scoring counts for itself.
         classic = np.array([indicator.events_read(learned=False) for indicator in trained.indicators])
         self._lengths = classic, np.full_like(classic, 1 << 62)
+        self._shared_room = self._room(_USERS_KEPT, _BYTES_KEPT)
 
-    def read(self, histories: Sequence[PackedHistory], now: int, *, learned: bool) -> Pasts:
-        counts = [count for count, _ in histories]
-        text, events = _END[:1].join([*(text for count, text in histories if count), _END]), sum(counts)
-        users, room = np.array(counts), events * self._most_kinds
-        terms = Rows(np.zeros(len(counts) + 1, np.int64), np.empty(room, np.uint32))
-        banned = Rows(np.zeros(len(counts) + 1, np.int64), np.empty(events, np.uint32))
-        times, places = np.empty(room, np.int64), np.empty(events, np.int64)
-        scratch = np.empty(len(self._names.scopes) + len(text), np.uint8), np.empty_like(self._lengths[0])
-        source = np.frombuffer(text, np.uint8)
-        bans = _read(
-            source,
-            self._names,
-            *self._tables,
-            self._lengths[learned],
-            now,
-            *scratch,
-            users,
-            terms,
-            times,
-            banned,
-            places,
+    def read(self, histories: Sequence[PackedHistory], now: int, *, learned: bool, shared: bool) -> Pasts:
+        """With `shared`, what it returns may be overwritten by the next such call."""
+        text, users = b"".join([*histories, _PADDING]), np.array(list(map(events_in, histories)))
+        fits = shared and len(users) <= _USERS_KEPT and len(text) <= _BYTES_KEPT
+        out, terms, times, banned = self._shared_room if fits else self._room(len(users), len(text))
+        _read(np.frombuffer(text, np.uint8), self._names, *self._tables, self._lengths[learned], now, users, out)
+        return Pasts(users, terms, times, banned, out.ban_places, text)
+
+    def _room(self, users: int, size: int) -> tuple[_Room, Rows, Longs, Rows]:
+        """For `size` bytes of histories, with the read-only views that other kernels take."""
+        events = size // _SHORTEST_EVENT
+        room = _Room(
+            np.empty(len(self._names.scopes) + size, np.uint8),
+            np.empty_like(self._lengths[0]),
+            Rows(np.zeros(users + 1, np.int64), np.empty(events * self._most_kinds, np.uint32)),
+            np.empty(events * self._most_kinds, np.int64),
+            Rows(np.zeros(users + 1, np.int64), np.empty(events, np.uint32)),
+            np.empty(events, np.int64),
         )
-        terms, banned = all_frozen(terms), Rows(frozen(banned.offsets), frozen(banned.values[:bans]))
-        return Pasts(users, terms, frozen(times), banned, places, text)
+        return room, all_frozen(room.terms), frozen(room.times), all_frozen(room.banned)
 
 
 @helper
-def _end_of(text: Bytes, at: int) -> int:
-    while text[at] != SEPARATOR:
+def _after(text: Bytes, at: int, cells: int) -> int:
+    while cells:
+        cells -= text[at] == SEPARATOR
         at += 1
     return at
 
@@ -137,31 +143,22 @@ def _copy(source: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
 
 @pinned_kernel
 def _read(
-    text: Bytes,
-    names: _Names,
-    term_keys: _Table,
-    items: _Table,
-    lengths: Longs,
-    now: int,
-    key: Bytes,
-    room: Longs,
-    users: Longs,
-    terms: Rows,
-    times: Longs,
-    banned: Rows,
-    ban_places: Longs,
-) -> int:
-    """`users` comes in as the number of each one's events. Returns the number of bans."""
+    text: Bytes, names: _Names, term_keys: _Table, items: _Table, lengths: Longs, now: int, users: Longs, out: _Room
+) -> None:
+    """`users` comes in as the number of each one's events."""
+    key, room, terms, times, banned, ban_places = out
     at = size = bans = 0
     for user in range(len(users)):
         for kind in range(len(room)):
             room[kind] = lengths[kind]
+        next_name = at
+        next_target = _after(text, next_name, users[user])
+        at = _after(text, next_target, users[user])
         for _ in range(users[user]):
-            name_end = _end_of(text, at)
-            start = name_end + 1
-            end = _end_of(text, start)
-            name = find_text(names.table.offsets, names.table.text, names.table.slots, text, at, name_end)
-            at = _end_of(text, end + 1) + 1
+            name_start, start, time_start = next_name, next_target, at
+            next_name, next_target, at = _after(text, name_start, 1), _after(text, start, 1), _after(text, at, 1)
+            end = next_target - 1
+            name = find_text(names.table.offsets, names.table.text, names.table.slots, text, name_start, next_name - 1)
             if name == UNKNOWN:
                 continue
             if names.blacklists[name]:
@@ -175,8 +172,7 @@ def _read(
                     length = _copy(text, start, end, key, length)
                     term = find_text(term_keys.offsets, term_keys.text, term_keys.slots, key, 0, length)
                     # A date in the future would make all the user's other events seem old.
-                    terms.values[size], times[size] = term, min(_number(text, end + 1, at - 1), now)
+                    terms.values[size], times[size] = term, min(_number(text, time_start, at - 1), now)
                     size += term != UNKNOWN
         users[user] = user if users[user] else UNKNOWN
         terms.offsets[user + 1], banned.offsets[user + 1] = size, bans
-    return bans

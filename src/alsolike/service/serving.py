@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Hashable
-from contextlib import nullcontext
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from alsolike.config.engine import Algorithm
 from alsolike.config.query import Query
 from alsolike.config.values import now_millis
-from alsolike.data.event_json import PackedHistory
+from alsolike.data.event_json import events_in
 from alsolike.errors import QueryError, shown
 from alsolike.model.live import LiveModel
 from alsolike.model.results import Explanation, Recommendations
@@ -23,7 +22,6 @@ from alsolike.store.store import Store
 _QUERIES_AT_ONCE = 32
 _EVENTS_AT_ONCE = 4000  # a longer history is left to a thread, so that other requests do not wait for it
 _NO_MODEL = "There is no model yet. Train the engine."
-_NO_HISTORY: PackedHistory = (0, b"")
 
 
 class _Batch(NamedTuple):
@@ -31,12 +29,13 @@ class _Batch(NamedTuple):
     engine: Engine
     algorithm: Algorithm
     lone_member_is_item: bool
+    shape: Query  # what the queries share
     queries: list[Query]
     replies: list[asyncio.Future[Recommendations | None]]  # None: the history is too long for a batch
 
 
 class Serving:
-    """One event loop uses it. No query is held back to fill a batch."""
+    """One event loop uses it. A batch is of what has arrived already: no timer holds a query back."""
 
     def __init__(self, store: Store, registry: Registry, models: LoadedModels) -> None:
         self._store, self._registry, self._models = store, registry, models
@@ -51,10 +50,10 @@ class Serving:
             nothing = Recommendations()
             nothing.explanation = Explanation([_NO_MODEL], [], 0) if query.explain else None
             return nothing
-        shape = id(query) if query.explain else replace(query, user=query.user and "?", item=query.item and "?")
-        key = (model.id, id(engine), lone_member_is_item, shape)
+        shape = query if query.explain else replace(query, user=query.user and "?", item=query.item and "?")
+        key = object() if query.explain else (model.id, id(engine), lone_member_is_item, shape)
         if (batch := self._gathering.get(key)) is None or len(batch.queries) == _QUERIES_AT_ONCE:
-            batch = self._gathering[key] = _Batch(model, engine, algorithm, lone_member_is_item, [], [])
+            batch = self._gathering[key] = _Batch(model, engine, algorithm, lone_member_is_item, shape, [], [])
             self._tasks.add(task := self._loop.create_task(self._answer_all(key, batch)))
             task.add_done_callback(self._tasks.discard)
         batch.queries.append(query)
@@ -63,6 +62,9 @@ class Serving:
         return await self._answer_long(batch, query) if results is None else results
 
     async def _answer_all(self, key: Hashable, batch: _Batch) -> None:
+        size = 0
+        while size < (size := len(batch.queries)):  # until a turn of the loop brings no more
+            await asyncio.sleep(0)
         if self._gathering.get(key) is batch:
             del self._gathering[key]
         try:
@@ -77,17 +79,24 @@ class Serving:
                     reply.set_result(page)
 
     def _pages(self, live: LiveModel, batch: _Batch) -> list[Recommendations | None]:
-        queries, now, history = batch.queries, now_millis(), self._store.events.history
-        view = batch.engine.view(now)
-        with self._store.reading() if len(queries) > 2 else nullcontext():  # one lock for them all
-            histories = [history(view, query.user, _EVENTS_AT_ONCE) if query.user else _NO_HISTORY for query in queries]
-        pasts = live.read(queries[0], histories, now)
-        pages = live.recommend(queries, pasts, lone_member_is_item=batch.lone_member_is_item)
-        return [page if count < _EVENTS_AT_ONCE else None for page, (count, _) in zip(pages, histories, strict=True)]
+        queries, now = batch.queries, now_millis()
+        histories = self._store.events.histories(
+            batch.engine.view(now), [each.user for each in queries], _EVENTS_AT_ONCE
+        )
+        pages = live.recommend(
+            batch.shape,
+            live.read(batch.shape, histories, now),
+            [each.item for each in queries],
+            batch.lone_member_is_item,
+        )
+        return [
+            None if events_in(history) == _EVENTS_AT_ONCE else page
+            for page, history in zip(pages, histories, strict=True)
+        ]
 
     async def _answer_long(self, batch: _Batch, query: Query) -> Recommendations:
         live, now = await self._models.ready(*batch[:3]), now_millis()
-        view, history = batch.engine.view(now), self._store.events.history
-        pasts = await asyncio.to_thread(lambda: live.read(query, [history(view, str(query.user))], now))
+        view, histories = batch.engine.view(now), self._store.events.histories
+        pasts = await asyncio.to_thread(lambda: live.read(query, histories(view, [query.user]), now, shared=False))
         live = await self._models.ready(*batch[:3])
-        return live.recommend([query], pasts, lone_member_is_item=batch.lone_member_is_item)[0]
+        return live.recommend(query, pasts, [query.item], batch.lone_member_is_item)[0]

@@ -42,10 +42,13 @@ class View(NamedTuple):
 
 
 @cache
-def _history_query(users_and_items_only: bool) -> str:
-    return f"""SELECT count(*), CAST(group_concat(name || x'ff' || target || x'ff' || time, x'ff') AS BLOB) FROM (
-        SELECT name, target, time FROM events
-        WHERE {View(0, 0, users_and_items_only).condition} AND entity = ? {_NEWEST_FIRST} LIMIT ?)"""
+def _histories_query(users_and_items_only: bool, users: int) -> str:
+    columns = " || ".join(f"group_concat({name}, x'ff') || x'ff'" for name in ("name", "target", "time"))
+    return f"""SELECT (
+        SELECT CAST({columns} AS BLOB) FROM (
+            SELECT name, target, time FROM events
+            WHERE {View(0, 0, users_and_items_only).condition} AND entity = users.column1 {_NEWEST_FIRST} LIMIT ?)
+        ) FROM (VALUES {",".join(["(?)"] * users)}) AS users"""
 
 
 class Span(NamedTuple):
@@ -72,10 +75,10 @@ class Events(Tables):
         added, rows = self._database.load("events", columns, FIELDS if returns_new else "")
         return added, [Event(*row) for row in rows]
 
-    def history(self, view: View, user: str, limit: int = 2**62) -> PackedHistory:
-        """A user's newest events."""
-        count, text = self._database.rows(_history_query(view.users_and_items_only), (*view[:2], user, limit))[0]
-        return count, text or b""
+    def histories(self, view: View, users: Sequence[str | None], limit: int = 2**62) -> list[PackedHistory]:
+        """The newest events of each of a few users."""
+        query = _histories_query(view.users_and_items_only, len(users))
+        return [text or b"" for (text,) in self._database.rows(query, (view.dataset, view.after, limit, *users))]
 
     def of_user(self, view: View, user: str, names: Sequence[str], skip: int, limit: int) -> list[Event]:
         query = f"""SELECT {FIELDS} FROM events WHERE {view.condition} AND entity = ?
