@@ -130,10 +130,12 @@ def test_nothing_is_stored_from_a_file_with_ambiguous_dates(store):
 
 
 def test_a_table_of_items_becomes_sets(store, tmp_path):
-    (path := tmp_path / "items.csv").write_text("item;tags;price;from\na;x|y;3;25/04/2026\nb;x;2.5;03/04/2026\nc;;;\n")
+    (path := tmp_path / "items.csv").write_text(
+        "item;tags;price;from\na;x|y;1.300;25/04/2026\nb;x;2,5;03/04/2026\nc;;;\n"
+    )
     assert [load(store, path, items=True).stored for _ in range(2)] == [3, 0]
     assert {state.item: state.decoded() for state in store.changes.states(1)} == {
-        "a": {"tags": ["x", "y"], "price": 3, "from": "2026-04-25T00:00:00.000Z"},
+        "a": {"tags": ["x", "y"], "price": 1300, "from": "2026-04-25T00:00:00.000Z"},
         "b": {"tags": "x", "price": 2.5, "from": "2026-04-03T00:00:00.000Z"},
         "c": {},
     }

@@ -115,8 +115,8 @@ def read_item_table(source: Source, options: ReadOptions, intake: Intake, progre
     values = facts.values.select("item", "name", pl.when(is_local).then(as_iso).otherwise("tag").alias("tag"), "number")
     held: dict[str, dict[str, list[object]]] = {item: {} for item in facts.listed.sort()}
     for item, name, tag, number in values.sort("name", "tag", "number").iter_rows():
-        value = tag if tag is not None else int(number) if number.is_integer() else number
-        held[item].setdefault(name, []).append(value)
+        is_text = number is None or len((tag or "").split()) > 1  # 114 552 may be a postcode
+        held[item].setdefault(name, []).append(tag if is_text else int(number) if number.is_integer() else number)
     texts = [
         msgspec.json.encode({name: each[0] if len(each) == 1 else each for name, each in properties.items()}).decode()
         for properties in held.values()

@@ -80,7 +80,9 @@ def as_number(text: pl.Expr) -> pl.Expr:
 
 def _typed_by_text(table: pl.DataFrame) -> pl.DataFrame:
     cell = pl.col("cell")
-    table = table.with_columns(number=as_number(cell))
+    # Where other cells have a decimal comma, 1.300 is a thousand and three hundred.
+    has_thousands = cell.str.contains(r"^-?[1-9]\d{0,2}(?:\.\d{3})+$") & cell.str.contains(r"^-?[\d.]+,\d\d?$").any()
+    table = table.with_columns(number=as_number(pl.when(has_thousands).then(cell + ",0").otherwise(cell)))
     is_number, is_list = pl.col("number").is_not_null(), cell.str.contains(r"^\[.*\]$")
     as_written = pl.when(~cell.str.strip_chars().str.contains(NUMBER)).then(cell)  # 114 552 may be a postcode
     numbers, lists = table.filter(is_number).select("item", "number", tag=as_written), table.filter(is_list)
