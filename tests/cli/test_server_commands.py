@@ -32,7 +32,7 @@ def test_a_harness_script(engine, run, shop_lines):
     assert "already" in run("engine", "add", "shop.json").err
     assert "updated" in engine("update", "shop.json")["comment"]
     failed = run("engine", "train", "cli/shop", "--wait")
-    assert (failed.status, "the data has none" in failed.err) == (1, True)
+    assert (failed.status, "has no events" in failed.err) == (1, True)
     assert engine("import", "cli/shop", write_lines(Path("lines"), shop_lines))["status"] == {"name": "executing"}
     assert engine("train", "cli/shop", "--wait")["report"]["users"] == 7
     assert "aborted" in engine("cancel", "cli/shop", engine("train", "cli/shop")["description"]["jobId"])["comment"]

@@ -12,19 +12,19 @@ from alsolike.service import importing
 from alsolike.service.exporting import export_lines
 from alsolike.service.importing import Destination, Imported, Importer
 from alsolike.store.events import View
-from tests.helpers import line, named, stored, write_lines
+from tests.helpers import change, line, named, stored, write_lines
 
 
-def load(store, source, name="shop", progress=None, items=False, **destination):
-    imported, progress = Imported(), progress or Progress()
-    options = ReadOptions(default_event="buy")
+def load(store, source, name="shop", progress=None, items=False, only_once=False, **destination):
+    imported, progress, options = Imported(), progress or Progress(), ReadOptions(default_event="buy")
+    to = Destination(store.datasets.ensure(name).id, **destination)
+    importer = Importer(store, to, imported, progress, only_once=only_once)
     if items:
-        table = read_item_table(source, options, imported.read, progress)
+        importer.load_items(read_item_table(source, options, imported.read, progress))
     else:
-        table = read_event_table(
-            source, options, ["buy"] if destination.get("follows_harness") else None, imported.read, progress
+        importer.load(
+            read_event_table(source, options, ["buy"] if to.follows_harness else None, imported.read, progress)
         )
-    Importer(store, Destination(store.datasets.ensure(name).id, **destination), imported, progress).load(table)
     return imported
 
 
@@ -82,13 +82,42 @@ def test_an_interrupted_import_resumes(store, monkeypatch):
     assert (load(store, table).stored, store.events.count(1)) == (65, 95)
 
 
-def test_a_file_that_has_grown_adds_its_new_rows(store):
-    table = pl.DataFrame({"user": "u", "item": ["a", "a", "b", "a"], "time": "2026-01-01"})
-    assert [load(store, part).stored for part in (table[:2], table)] == [2, 2]
+@pytest.mark.parametrize("only_once", [False, True])
+@pytest.mark.parametrize("time", [None, "2026-01-01"])
+def test_a_file_that_has_grown_adds_its_new_rows(store, time, only_once):
+    table = pl.DataFrame({"user": "u", "item": ["a", "a", "b", "a", "a"], "time": time})
+    parts = (table[:2], table[:4], table[:2], table, table)
+    assert [load(store, part, only_once=only_once).stored for part in parts] == [2, 2, 0, 1, 0]
 
 
-def test_another_file_without_times_is_new_events(store):
-    assert [load(store, pl.DataFrame({"user": "u", "item": items})).stored for items in (["a"], ["a", "b"])] == [1, 2]
+def test_a_folder_with_one_more_file_adds_that_file(store, tmp_path):
+    (folder := tmp_path / "days").mkdir()
+    for name, rows in (("2.csv", "u,a\nu,b\n"), ("3.csv", "u,b\n"), ("1.csv", "v,a\nu,a\n")):
+        (folder / name).write_text(f"user,item\n{rows}")
+        assert load(store, folder).stored == rows.count("\n")
+
+
+def test_what_was_erased_stays_so_if_rows_count_only_once(store):
+    table = pl.DataFrame({"user": ["u", "v", "w"], "item": "a"})
+    load(store, table[:2], only_once=True)
+    store.events.erase(1, "u", 2**50, any_type=True)
+    load(store, table, only_once=True)
+    assert [event.entity for event in stored(store)] == ["v", "w"]
+
+
+def test_the_newest_table_of_items_wins(store):
+    def properties_after(stock, **options):
+        load(store, pl.DataFrame({"item": ["a"], "stock": [stock]}, {"item": str, "stock": str}), items=True, **options)
+        return store.changes.states(1)[0].decoded()
+
+    assert [properties_after(stock, only_once=True).get("stock") for stock in ("yes", "no", "yes")] == [
+        "yes",
+        "no",
+        "yes",
+    ]
+    store.changes.add(1, [change("$set", "a", 2**42, stock="posted", other=1)])
+    assert properties_after("yes", only_once=True) == {"stock": "posted", "other": 1}
+    assert properties_after(None) == {"other": 1}
 
 
 def test_bad_lines_are_skipped_and_reported_by_number(store, tmp_path):

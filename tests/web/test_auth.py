@@ -15,7 +15,7 @@ from alsolike.web.openapi import operations
 from tests.helpers import line
 from tests.servers import Server
 
-PUBLIC = {("get", "/"), ("get", "/plugins.json")}
+PUBLIC = {("get", "/"), ("head", "/"), ("get", "/plugins.json")}
 FOR_ANY_USER = {("get", "/engines"), ("get", "/openapi.json")}
 ROUTES = [(method, path) for path, method, _ in operations(make_app())]
 KEYS = {"mine": "the key of my app", "theirs": "the key of their app"}

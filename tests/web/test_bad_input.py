@@ -89,7 +89,7 @@ def test_a_large_body_is_refused_declared_or_not(engine):
 
 @pytest.mark.parametrize(
     ("rest", "status"),
-    [(b"Content-Length: 99999999999\r\n\r\n", b"413"), (b"Padding: " + b"x" * 70_000, b"400")],
+    [(b"Content-Length: 99999999999\r\n\r\n", b"413"), (b"Padding: " + b"x" * 70_000 + b"\r\n\r\n", b"400")],
     ids=["body", "head"],
 )
 def test_a_request_is_refused_before_its_end(server, engine, rest, status):

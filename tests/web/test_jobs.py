@@ -3,12 +3,17 @@
 import json
 import shutil
 import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from alsolike.config.parse import Document
+from alsolike.service.engines import create_engine
 from alsolike.service.home import Home
-from tests.helpers import line, lines_of, rule, write_lines
+from alsolike.service.housekeeping import Housekeeper
+from tests.helpers import line, lines_of, named, rule, write_lines
 from tests.servers import Server, eventually
 
 
@@ -86,7 +91,7 @@ def test_a_mirror_replays_into_the_same_events(server, tmp_path, shop_events):
     engine.call("DELETE", "/entities/gone")
     for _ in range(2):
         job = engine.import_(write_lines(tmp_path / "events", lines_of(shop_events)))
-    assert job["comment"] == "batch import, non-Spark job. Stored 0 events; 13 were stored already."
+    assert job["comment"] == "batch import, non-Spark job. Stored 0 events; 13 stored already."
 
     (file,) = (tmp_path / "mirror" / engine.id).iterdir()
     assert file.name == f"{datetime.now(UTC):%y-%m-%d}.json"
@@ -145,8 +150,22 @@ def test_ttl(server):
     assert (engine.history("u"), engine.items(user="u")) == (["C", "B"], ["D"])
     engine.update({"dataset": {"ttl": "10 days"}})
     assert (engine.history("u"), engine.items_everywhere(user="u")) == (["C"], ["B", "D"])
-    with Home(server.data).open_store() as store:
-        eventually(lambda: store.events.count(store.datasets.find(engine.id).id) == 1)
+    assert engine.call("POST", "/configs", json=engine.config | {"dataset": {"ttl": 365}}).status_code == 400
+    engine.update({"dataset": {"ttl": "30 days"}})  # within the hour, a mistake can be mended
+    assert engine.history("u") == ["C", "B"]
+
+
+def test_expired_events_are_deleted_unless_someone_keeps_them(store, tmp_path):
+    for name, more in (("brief", {}), ("a", {"sharedDBName": "kept"}), ("b", {"sharedDBName": "kept", "ttl": None})):
+        create_engine(
+            store, Document({"engineId": name, "ttl": "1 day", "algorithm": {"indicators": ["buy"]}} | more, "")
+        )
+    for dataset in (1, 2):
+        store.events.add(dataset, [named("u", "old", 0), named("u", "new", 2**42)])
+    housekeeper = Housekeeper(Home(tmp_path / "data"), store)
+    for _ in range(3):
+        housekeeper.tidy()
+    assert [store.events.count(dataset) for dataset in (1, 2)] == [1, 2]
 
 
 def test_a_ttl_deletes_nothing_that_another_engine_keeps(server):
@@ -183,3 +202,32 @@ def test_an_event_window_cleans_on_training(server, factory):
         ("buy", {}),
     ]
     assert engine.call("POST", "/queries").status_code == (201 if name == "ur" else 400)
+    other_kind = "com.actionml.DBClean" if name == "ur" else "com.actionml.RecommendationEngine"
+    changed = engine.config | {"engineFactory": other_kind, "algorithms": [{"name": "ur"}]}
+    assert "db-cleaner of a recommender" in engine.call("POST", "/configs", json=changed).json()["comment"]
+
+
+def test_long_histories_and_many_rollbacks_hold_nothing_up(shop_engine, server):
+    engine = shop_engine
+    engine.train()
+    lines = [*(line("view", "busy", "A") for _ in range(4500)), *(line("$set", f"n{number}") for number in range(5000))]
+    engine.call("POST", "/events/batch", json=lines)
+
+    def post(route):
+        with server.client() as client:
+            return client.post(engine.path + route, json={"user": "busy"}, timeout=30).status_code
+
+    with ThreadPoolExecutor(16) as threads:
+        statuses = Counter(threads.map(post, (["/rollback"] * 10 + ["/queries"] * 40) * 4))
+    assert (statuses[201], statuses[200] > 0, set(statuses) <= {200, 201, 503}) == (160, True, True)
+
+
+def test_a_jobs_words_give_away_no_variable_and_no_user(server, tmp_path):
+    engine = server.add_engine(["system.env.SHOP_PRIMARY"])
+    (tmp_path / "events.csv").write_text("user,item,event\nana,A,view\nsomeone,A,view,extra\n")
+    assert "line 3" in engine.import_(tmp_path / "events.csv")["comment"]
+    assert "the primary event is '${SHOP_PRIMARY}'" in engine.train("failed")["comment"]
+    engine.send(line("buy", "ana", "A"))
+    engine.train()
+    status = engine.call("GET", "?details=true").text
+    assert ("buy" in status, "someone" in status) == (False, False)

@@ -1,11 +1,14 @@
 """Starting, stopping, backing up, and running short of disk."""
 
 import json
+import os
 import resource
+import shutil
 import signal
 import socket
 import sys
 
+import polars as pl
 import psutil
 import pytest
 
@@ -14,7 +17,7 @@ from tests.servers import Engine, Server, eventually, is_gone
 
 
 def test_a_file_becomes_a_live_api_and_a_restart_repeats_nothing(tmp_path, shop_events, shop_items):
-    views = shop_events.head(2).with_columns(event=shop_events["event"].head(2).str.replace("buy", "view"))
+    views = shop_events.tail(2).with_columns(event=pl.lit("view"))
     shop_events.vstack(views).with_columns(time=1_300_000_000).write_csv(tmp_path / "events.csv")
     shop_items.write_parquet(tmp_path / "items.parquet")
     with Server(
@@ -31,7 +34,12 @@ def test_a_file_becomes_a_live_api_and_a_restart_repeats_nothing(tmp_path, shop_
         assert server.stop(signal.SIGINT) == 0
         server.start()
         assert engine.exported() == before
+        engine.config = engine.call("GET").json()["engineParams"]
+        engine.update(num=1)
     assert (server.log.count("Trained on"), "Traceback" in server.log) == (1, False)
+    with Server(tmp_path, "events.csv", "--primary", "view") as server:
+        algorithm = Engine(server, "default").call("GET").json()["engineParams"]["algorithm"]
+        assert algorithm == {"indicators": [{"name": "view"}, {"name": "buy"}], "num": 1}
 
 
 def test_the_demo_serves(tmp_path):
@@ -109,8 +117,13 @@ def test_a_backup_of_a_running_server_restores_whole(run, tmp_path, shop_lines):
         assert second.http.post("/auth/token", auth=(user["userId"], user["secret"])).status_code == 200
 
     next((tmp_path / "backup").rglob("items.text.npy")).write_bytes(b"cut short")
-    assert "Nothing was restored" in run("restore", "backup", "--data", "third").err
-    assert not (tmp_path / "third").exists()
+    assert f"of the engine {engine.id!r} is damaged" in run("restore", "backup", "--data", "third").out
+    assert "left out" not in run("backup", "again", "--data", "third").out
+    shutil.rmtree(tmp_path / "third/models")
+    assert "is missing, so it was left out" in run("backup", "without", "--data", "third").out
+    os.truncate(tmp_path / "backup/store.sqlite", 20_000)
+    assert "Nothing was restored" in run("restore", "backup", "--data", "fourth").err
+    assert not (tmp_path / "fourth").exists()
 
 
 def test_a_damaged_model_is_not_taken_for_an_absent_one(tmp_path, shop_lines):

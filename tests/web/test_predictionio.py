@@ -161,3 +161,27 @@ def test_batches_filters_and_stats(app):
     ]
     assert app.get("/plugins.json").json() == {"plugins": {"inputblockers": {}, "inputsniffers": {}}}
     assert app.post("/webhooks/segmentio.json").status_code == 404
+
+
+def test_a_mirror_of_an_app_replays_erasures_and_no_other_deletion(server, server_store, app, tmp_path):
+    def add(name, **more):
+        source = {"params": {"appName": name, "eventNames": ["buy"]}}
+        return server.add_config({"datasource": source, "algorithms": [{"name": "ur"}]} | more, name)
+
+    engine = add(app.name, mirrorType="localfs", mirrorContainer=str(tmp_path))
+    apps.new_channel(server_store, app.name, "web")
+    for channel in ("", "web"):
+        app.post(
+            "/batch/events.json",
+            params=dict(app.params, channel=channel),
+            json=[line("buy", user, "A") for user in "abc"],
+        )
+    app.post("/events.json", json=line("$delete", "a", entityType="user"))
+    engine.send(line("$delete", "b", entityType="user"))
+    engine.call("DELETE", "/entities/c")
+    assert [each["entityId"] for each in app.get("/events.json", params=dict(app.params, channel="web")).json()] == [
+        "a"
+    ]
+    (replay := add(f"{app.name}-again")).import_(tmp_path / app.name)
+    assert replay.exported() == engine.exported()
+    assert [(each["event"], each["entityId"]) for each in engine.exported()] == [("$delete", "a"), ("buy", "a")]

@@ -21,6 +21,8 @@ class Client:
     def __init__(self) -> None:
         setting = os.environ.get
         self.host, port = setting("HARNESS_SERVER_ADDRESS") or "localhost", setting("HARNESS_SERVER_PORT") or "9090"
+        if "/" in self.host:
+            raise ServerError(f"HARNESS_SERVER_ADDRESS is {self.host!r}. Give only the host's name or address.")
         host = f"[{self.host}]" if ":" in self.host and "[" not in self.host else self.host
         self.url = f"{'https' if options.is_on('HARNESS_CLI_SSL_ENABLED') else 'http'}://{host}:{port}"
         self.certificate = setting("HARNESS_CLI_CERT_PATH") if self.url.startswith("https") else None
@@ -47,7 +49,7 @@ class Client:
         except (httpx.HTTPError, httpx.InvalidURL) as fault:
             raise ServerError(
                 f"The server at {self.url} does not answer: {reason_of(fault)}. Start it with alsolike serve, "
-                "or set HARNESS_SERVER_ADDRESS and HARNESS_SERVER_PORT."
+                "or check HARNESS_SERVER_ADDRESS, HARNESS_SERVER_PORT and HARNESS_CLI_SSL_ENABLED."
             ) from None
 
     def _session(self) -> httpx.Client:
@@ -61,7 +63,8 @@ class Client:
     def _credentials(self) -> tuple[str, str]:
         if not self.secret_file:
             raise ServerError("Set ADMIN_USER_SECRET_LOCATION to the file that holds the admin's secret.")
-        secret_file = as_path(self.secret_file)
+        if not (secret_file := as_path(self.secret_file)).is_file():
+            raise ServerError(f"ADMIN_USER_SECRET_LOCATION is {secret_file}, which is not a file. Check the path.")
         if not self.user_id and not secret_file.with_suffix(".id").is_file():
             raise ServerError("Set ADMIN_USER_ID to the id that the secret belongs to.")
         return self.user_id or _line_of(secret_file.with_suffix(".id")), _line_of(secret_file)

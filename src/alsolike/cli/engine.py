@@ -83,7 +83,7 @@ def status(
     client = _client()
     if topic is None:
         display.say(f"Server: {client.url}")
-        display.say(f"Auth: {f'with the secret in {client.secret_file}' if client.uses_auth else 'off'}")
+        display.say(f"Credentials: {client.secret_file if client.uses_auth else 'none are sent'}")
         display.say(str(client.call("GET", "/")))
     else:
         path = _path(*["auth"] * (topic is Topic.USERS), topic, *([] if name is None else [name]))
@@ -115,8 +115,17 @@ def delete(
     """Delete an engine, with its events and models. It does not ask first."""
     if (engine_id is None) == (config is None):
         raise ConfigError("Give either the engine's id or -c FILE.")
+    from alsolike.config.parse import Document, is_cleaner
+
+    client, (content, engine_id) = _client(), _named_config(config) if config else (None, str(engine_id))
+    path = _path("engines", engine_id)
     try:
-        _print(_client().call("DELETE", _path("engines", _named_config(config)[1] if config else str(engine_id))))
+        # Without an engineId, a db-cleaner's config names the recommender of its app.
+        if content and is_cleaner(Document(content, "")) != is_cleaner(
+            Document(client.call("GET", path)["engineParams"], "")
+        ):
+            raise NotFoundError(f"The engine {engine_id!r} is of another kind than {config}, so it was left alone.")
+        _print(client.call("DELETE", path))
     except NotFoundError as absent:  # scripts delete before they add
         _print({"comment": str(absent)})
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from alsolike.config.values import as_path
 from alsolike.data.output_file import OutputFile
-from alsolike.errors import DataError
+from alsolike.errors import DataError, counted
 
 
 def write_lines(parts: Iterable[bytes], path: Path, name: str) -> str:
@@ -24,4 +24,4 @@ def write_lines(parts: Iterable[bytes], path: Path, name: str) -> str:
         for part in parts:
             stream.write(part)
             count += part.count(b"\n")
-    return f"Wrote {count:,} events to {path}."
+    return f"Wrote {counted(count, 'event')} to {path}."

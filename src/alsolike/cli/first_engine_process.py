@@ -57,19 +57,29 @@ def _import(store: Store, first: FirstEngine, progress: Progress) -> tuple[Engin
             "algorithm": {"indicators": [{"name": each.name} for each in setup.settle(counts, []).algorithm.indicators]}
         }
     engine, is_changed = _put_engine(store, _with_options(document, first))
-    for table, imported, path in ((items, of_items, first.items), (events, of_events, first.events)):
-        if table is not None:
-            Importer(store, Destination.of(store, engine), imported, progress).load(table, only_once=True)
-            display.say(f"{path}: {imported.in_words()}")
+    destination = Destination.of(store, engine)
+    if items:
+        Importer(store, destination, of_items, progress, only_once=True).load_items(items)
+        display.say(f"{first.items}: {of_items.in_words()}")
+    Importer(store, destination, of_events, progress, only_once=True).load(events)
+    display.say(f"{first.events}: {of_events.in_words()}")
     return engine, is_changed or of_items.stored + of_events.stored > 0, "".join(named["entity"].head(1))
 
 
 def _earlier_config(store: Store, first: FirstEngine) -> dict[str, Any] | None:
-    """It may have been changed through the API, so it stays unless another primary event is asked for."""
-    engine = engines.all_engines(store).get(ENGINE_ID)
-    if engine and engine.algorithm and first.primary in (None, engine.algorithm.indicators[0].name):
+    """It may have been changed through the API, so it stays, with the primary event that is asked for."""
+    if not (engine := engines.all_engines(store).get(ENGINE_ID)):
+        return None
+    algorithm = engine.document.get("algorithm", {})
+    if engine.algorithm and first.primary in (None, engine.algorithm.indicators[0].name):
         return engine.document
-    return None
+    if not engine.algorithm or "indicators" not in algorithm:
+        raise ConfigError(f"The engine {ENGINE_ID!r} has a config of its own. Leave out --primary, or give --config.")
+    indicators = sorted(
+        algorithm["indicators"],
+        key=lambda each: first.primary != (each.get("name") if isinstance(each, dict) else each),
+    )
+    return engine.document | {"algorithm": algorithm | {"indicators": indicators}}
 
 
 def _given_config(first: FirstEngine) -> dict[str, Any] | None:
@@ -87,7 +97,7 @@ def _with_options(document: dict[str, Any], first: FirstEngine) -> dict[str, Any
     has = {folded(key) for key in document}
     document = {key: value for key, value in _DEFAULTS.items() if folded(key) not in has} | document
     if first.retrain_every:
-        document["retrainEvery"] = first.retrain_every
+        document["retrainEvery"] = None if first.retrain_every == "never" else first.retrain_every
     given = {"scoring": first.scoring, "minEventsPerUser": first.min_events}
     if given := {key: value for key, value in given.items() if value is not None}:
         document["algorithm"] = document.get("algorithm", {}) | given

@@ -40,7 +40,7 @@ def serve(
     columns: options.Columns = None,
     time_format: options.TimeFormat = None,
     retrain_every: Annotated[
-        str | None, Option(metavar="DURATION", help="If there are new events. By default, 10 minutes.")
+        str | None, Option(metavar="DURATION", help="If there are new events. By default, 10 minutes; or never.")
     ] = None,
     auth: Annotated[
         bool | None, Option("--auth/--no-auth", help="By default, on unless on loopback.", rich_help_panel=_ACCESS)

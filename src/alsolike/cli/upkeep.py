@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from alsolike.cli import display, options
-from alsolike.config.values import as_path, duration_millis, now_millis
+from alsolike.config.values import as_path, duration_with_unit, now_millis
 from alsolike.errors import ConfigError, NotFoundError, did_you_mean, shown
 
 if TYPE_CHECKING:
@@ -21,7 +21,8 @@ def backup(
     from alsolike.service.backup import back_up
     from alsolike.service.home import Home
 
-    back_up(Home(data), as_path(folder))
+    for warning in back_up(Home(data), as_path(folder)):
+        display.say(f"Warning: {warning}")
     display.say(f"Backed up {data} to {folder}.")
 
 
@@ -33,7 +34,8 @@ def restore(
     from alsolike.service import backup
     from alsolike.service.home import Home
 
-    backup.restore(as_path(folder), Home(data))
+    for warning in backup.restore(as_path(folder), Home(data)):
+        display.say(f"Warning: {warning}")
     display.say(f"Restored {folder}. Next: alsolike serve --data {data}")
 
 
@@ -88,10 +90,8 @@ def clean(
 
 
 def _duration(text: str) -> int:
-    if text.strip().isdecimal():  # a config would read it as seconds, and nearly everything would go
-        raise ConfigError(f"--keep {text} has no unit. Write it like '{text} days'.")
     try:
-        return duration_millis(text)
+        return duration_with_unit(text)
     except ValueError as fault:
         raise ConfigError(f"--keep: {fault}.") from None
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from alsolike.errors import shown
 
@@ -15,6 +16,22 @@ class _Filled(str):
 
     def __repr__(self) -> str:
         return repr(self.written)
+
+
+def masked[Shown](shown_value: Shown, config: str) -> Shown:
+    """Decoded JSON, with the value of each variable that the text of a config names replaced by that name."""
+    names = {name for pair in re.findall(r'"system\.env\.(\w+)"|\$\{(\w+)\}', config) for name in pair}
+    references = {os.environ[name]: f"${{{name}}}" for name in names if os.environ.get(name)}
+    values = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, sorted(references, key=len, reverse=True)))})(?!\w)")
+
+    def mask(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: mask(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return list(map(mask, value))
+        return values.sub(lambda found: references[found[0]], value) if isinstance(value, str) else value
+
+    return mask(shown_value) if references else shown_value
 
 
 def substitute(value: object, warnings: list[str], *, for_messages: bool = False) -> object:

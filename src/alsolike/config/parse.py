@@ -10,16 +10,19 @@ from alsolike.config.algorithm import ALGORITHM, read_algorithm
 from alsolike.config.engine import Config, EngineSettings, EventWindow
 from alsolike.config.environment import substitute
 from alsolike.config.spelling import InvalidError, Keys, Spelling, entries
-from alsolike.config.values import duration_millis, id_text
+from alsolike.config.values import duration_millis, duration_with_unit, id_text
 from alsolike.errors import ConfigError, reason_of, shown
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _OTHER_ENGINES = {"cb", "navhinting", "urnavhinting", "scaffold"}
 _CLEANERS = ("DBClean", "DBCleaner")
-_READERS: dict[str, Callable[[Any], object]] = dict.fromkeys(
-    ("ttl", "retrainEvery", "trainingWindow"), duration_millis
-) | {"engineId": id_text}
+_READERS: dict[str, Callable[[Any], object]] = {
+    "engineId": id_text,
+    "ttl": duration_with_unit,
+    "retrainEvery": duration_millis,
+    "trainingWindow": duration_with_unit,
+}
 _CLEANER = Spelling(EngineSettings, readers=_READERS)
 _CONFIG = Spelling(
     Config,
@@ -97,9 +100,6 @@ def parse_config(
 def parse_engine(document: Document, warnings: list[str]) -> EngineSettings:
     """The `Config` of a recommender, or the plain settings of a db-cleaner engine."""
 
-    def read_factory(content: object, warnings: list[str]) -> str:
-        return str(_CONFIG.pick(content, "", warnings).get("engineFactory"))
-
     def read_cleaner(content: object, warnings: list[str]) -> EngineSettings:
         top = _CONFIG.pick(content, "", warnings)
         _unfold_datasource(top, warnings)
@@ -107,8 +107,12 @@ def parse_engine(document: Document, warnings: list[str]) -> EngineSettings:
             raise InvalidError("datasource.params", 'the key "appName" is required: it names the events to clean')
         return _CLEANER.build(_with_event_window(top, warnings), "")
 
-    is_cleaner = _read(document, read_factory, []).rpartition(".")[2] in _CLEANERS
-    return _read(document, read_cleaner, warnings) if is_cleaner else parse_config(document, warnings)
+    return _read(document, read_cleaner, warnings) if is_cleaner(document) else parse_config(document, warnings)
+
+
+def is_cleaner(document: Document) -> bool:
+    factory = _read(document, lambda content, _: str(_CONFIG.pick(content, "", None).get("engineFactory")), [])
+    return factory.rpartition(".")[2] in _CLEANERS
 
 
 def engine_id_of(document: Document) -> str | None:

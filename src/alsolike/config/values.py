@@ -47,6 +47,13 @@ def duration_millis(value: object) -> int:
     return max(1, round(millis))
 
 
+def duration_with_unit(value: object) -> int:
+    """For what deletes data: "365" was hardly meant as seconds."""
+    if re.fullmatch(r"[\d.\s]+", str(value)):
+        raise ValueError(f"{shown(value)} has no unit. Write it like '365 days'")
+    return duration_millis(value)
+
+
 def instant_millis(value: object) -> int:
     """An ISO 8601 text, date or datetime, in milliseconds since 1970. One without a zone is in UTC."""
     try:

@@ -1,5 +1,6 @@
 """One event, and the JSON that Harness and PredictionIO write it in."""
 
+from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
 
@@ -58,7 +59,7 @@ _BODY = msgspec.json.Decoder(EventBody)
 
 def read_body(text: bytes | msgspec.Raw) -> EventBody:
     try:
-        body = _BODY.decode(text or b"{}")
+        body = _BODY.decode(text.removeprefix(BOM_UTF8) or b"{}" if isinstance(text, bytes) else text)
     except msgspec.ValidationError as fault:
         raise _invalid(reason_of(fault).replace("`$.", "`")) from None
     except ValueError as fault:

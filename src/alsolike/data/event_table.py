@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-import msgspec
 import polars as pl
 
 from alsolike.data.event_json import LONGEST_ID
-from alsolike.data.events import ReadOptions, check_event_column, nothing_usable
+from alsolike.data.events import UNNAMED_EVENT, ReadOptions, check_event_column, nothing_usable
 from alsolike.data.item_states import CHANGE_NAMES, decode_properties, encode_properties, harness_takes
 from alsolike.data.items import read_items, settle_items
 from alsolike.data.reading.columns import event_layout
@@ -16,6 +16,7 @@ from alsolike.data.reading.event_lines import check_events, check_properties
 from alsolike.data.reading.pieces import Intake, Origin, Piece, blank
 from alsolike.data.reading.sources import Source, name_of, read_pieces
 from alsolike.data.reading.times import Readings, check_time_format, read_times, settle
+from alsolike.errors import DataError
 from alsolike.progress import Progress
 
 # The members of an `Event`, and their roles in a file.
@@ -28,9 +29,15 @@ _ROLES = {
     "id": "eventId",
     "pr_id": "prId",
 }
+FILE = "file"  # a column that numbers the files
 NO_EVENTS = pl.DataFrame(
     schema=dict.fromkeys((*_ROLES, "properties"), pl.String) | dict.fromkeys(("time", "created"), pl.Int64)
 )
+
+
+class ItemSheet(NamedTuple):
+    items: dict[str, dict[str, object] | None]  # the properties of each, or None if it is deleted
+    names: set[str]  # of every column: an item with an empty cell there has no such property
 
 
 def read_event_table(
@@ -43,13 +50,16 @@ def read_event_table(
     check_time_format(options.time_format)
     layout = replace(event_layout(options.columns), keeps_details=True)
     prepare, origins = partial(_read_piece, options, indicators), dict[bool, Origin]()
-    parts = []
+    parts, files = [], dict[str, int]()
     for origin, table, times in read_pieces(source, "events", layout, prepare, intake, progress):
         check_event_column(origin, origins, intake)
-        parts.append((table, times))
+        parts.append(
+            (table.with_columns(pl.lit(files.setdefault(origin.name, len(files)), pl.UInt32).alias(FILE)), times)
+        )
     if not any(len(table) for table, _ in parts):
         if intake.left_out:
             raise nothing_usable(name_of(source, "events"), intake)
+        intake.warn(f"{name_of(source, 'events')} has no events.")
         return NO_EVENTS
     settled = iter(settle([times for _, times in parts if times is not None]))
     tables = [table if times is None else table.with_columns(time=next(settled)) for table, times in parts]
@@ -93,6 +103,8 @@ def _read_piece(
         )
     table = pl.DataFrame(columns).with_columns(pl.selectors.string().exclude("entity", "target").replace("", None))
     if "name" not in table:
+        if indicators is None and options.default_event == UNNAMED_EVENT:
+            raise DataError(f"{piece.origin.name} has no event column. Add one, or name it with --columns event=NAME.")
         table = table.with_columns(name=pl.lit(options.default_event))
     return piece.origin, table, checked.times
 
@@ -104,8 +116,7 @@ def _compact(texts: pl.Series) -> pl.Series:
     return texts.clone().scatter(rows, pl.Series(compact, dtype=pl.String))
 
 
-def read_item_table(source: Source, options: ReadOptions, intake: Intake, progress: Progress) -> pl.DataFrame:
-    """A table of items, as one `$set` or `$delete` for each."""
+def read_item_table(source: Source, options: ReadOptions, intake: Intake, progress: Progress) -> ItemSheet:
     table = read_items(source, options, intake, progress)
     no_changes = pl.DataFrame(schema=dict.fromkeys(("event", "item", "properties"), pl.String) | {"order": pl.Int64})
     facts = settle_items(table, no_changes, (), options.time_format, intake.warnings)
@@ -117,16 +128,10 @@ def read_item_table(source: Source, options: ReadOptions, intake: Intake, progre
     for item, name, tag, number in values.sort("name", "tag", "number").iter_rows():
         is_text = number is None or len((tag or "").split()) > 1  # 114 552 may be a postcode
         held[item].setdefault(name, []).append(tag if is_text else int(number) if number.is_integer() else number)
-    texts = [
-        msgspec.json.encode({name: each[0] if len(each) == 1 else each for name, each in properties.items()}).decode()
-        for properties in held.values()
-    ]
-    sets = pl.DataFrame(
-        {"entity": list(held), "properties": texts}, schema=dict.fromkeys(("entity", "properties"), pl.String)
+    properties = {
+        item: {name: each[0] if len(each) == 1 else each for name, each in own.items()} for item, own in held.items()
+    }
+    items: dict[str, dict[str, object] | None] = {**properties, **dict.fromkeys(facts.deleted)}
+    return ItemSheet(
+        {item: own for item, own in items.items() if len(item) <= LONGEST_ID}, {*table.names, *values["name"]}
     )
-    changes = [
-        sets.with_columns(name=pl.lit("$set")),
-        facts.deleted.to_frame("entity").with_columns(name=pl.lit("$delete")),
-    ]
-    too_long = pl.col("entity").str.len_chars() > LONGEST_ID
-    return pl.concat(changes, how="diagonal").filter(~too_long).with_columns(entity_type=pl.lit("item"))

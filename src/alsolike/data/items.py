@@ -41,15 +41,17 @@ class ItemTable:
     ids: list[pl.Series] = field(default_factory=list)
     values: list[pl.DataFrame] = field(default_factory=list)
     changes: list[pl.DataFrame] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)  # of its columns, with or without values
 
 
 def read_items(source: Source, options: ReadOptions, intake: Intake, progress: Progress) -> ItemTable:
     table = ItemTable()
     try:
         prepare = partial(_read_piece, warn=intake.warn)
-        for ids, values in read_pieces(source, "items", item_layout(options.columns), prepare, intake, progress):
+        for ids, values, names in read_pieces(source, "items", item_layout(options.columns), prepare, intake, progress):
             table.ids.append(ids)
             table.values += values
+            table.names.update(names)
     except EventLinesError:
         changes = read_events(source, options._replace(columns=None), intake, progress).item_changes
         order = pl.col("order")  # undated lines are as old as a table is
@@ -64,7 +66,7 @@ def read_items(source: Source, options: ReadOptions, intake: Intake, progress: P
     return table
 
 
-def _read_piece(piece: Piece, warn: Callable[[str], None]) -> tuple[pl.Series, list[pl.DataFrame]]:
+def _read_piece(piece: Piece, warn: Callable[[str], None]) -> tuple[pl.Series, list[pl.DataFrame], list[str]]:
     piece.make_text("item")
     piece.reject(blank(piece.column("item")), "no item")
     ids = piece.column("item").alias("item")
@@ -72,11 +74,15 @@ def _read_piece(piece: Piece, warn: Callable[[str], None]) -> tuple[pl.Series, l
     if WHOLE_OBJECT in others:
         objects = zip(ids, map(msgspec.json.decode, others[WHOLE_OBJECT]), strict=True)
         id_key = piece.origin.roles["item"]
-        return ids, [json_values((item, *pair) for item, row in objects for pair in row.items() if pair[0] != id_key)]
+        values = json_values((item, *pair) for item, row in objects for pair in row.items() if pair[0] != id_key)
+        return ids, [values], []
     title = title_among(others.columns)
-    return ids, [
-        column_values(ids, cells, warn, untyped=piece.origin.untyped and cells.name != title) for cells in others
-    ]
+    untyped = piece.origin.untyped
+    return (
+        ids,
+        [column_values(ids, cells, warn, untyped=untyped and cells.name != title) for cells in others],
+        others.columns,
+    )
 
 
 def settle_items(

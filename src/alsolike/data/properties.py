@@ -23,7 +23,7 @@ class Properties:
     value_counts: Longs  # and their values in all
     tags: Ids  # scoped(name, tag)
     tagged: Rows  # for each tag, its items
-    numbered: Rows  # for each name, the items that have a number
+    numbered: Rows  # for each name, the items that have a number, smallest first
     numbers: Doubles  # beside `numbered.values`
     dated: Rows
     dates: Longs
@@ -38,7 +38,8 @@ class Properties:
         for sought in sought_values(value) if name in self.codes else ():
             if isinstance(sought, float):
                 span = self._span(self.numbered, name)
-                found.append(self.numbered.values[span][self.numbers[span] == sought])
+                equal = slice(self.numbers[span].searchsorted(sought), self.numbers[span].searchsorted(sought, "right"))
+                found.append(self.numbered.values[span][equal])
             elif (tag := self.tags.find(scoped(name, sought))) != UNKNOWN:
                 found.append(self.tagged.row(tag))
         return found[-1] if len(found) < 3 else np.unique(np.concatenate(found))

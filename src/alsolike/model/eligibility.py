@@ -91,6 +91,8 @@ def matches(parts: Parts, shelf: Shelf, rule: Rule) -> Iterator[tuple[Codes, flo
             yield items, float(bm25(len(items), *counts))
         elif (term := parts.histories.terms.find(rule.name, value)) != UNKNOWN:
             yield parts.links.items_of.row(term), float(parts.links.weights[term])
+        else:
+            yield np.empty(0, np.uint32), 0.0
 
 
 def filters(parts: Parts, shelf: Shelf, conditions: Conditions) -> Iterator[tuple[str, Words]]:

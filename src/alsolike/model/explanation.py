@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from alsolike.algorithms.cco.learned.scorer import LearnedScorer
-from alsolike.config.query import Query
+from alsolike.config.query import Query, Rule
 from alsolike.data.ids import UNKNOWN
 from alsolike.errors import did_you_mean, listed, shown
 from alsolike.model.eligibility import Conditions, all_items, bit_set, filters, matches
@@ -24,19 +24,14 @@ def reasons(path: QueryPath, prepared: Prepared, items: list[int], scores: list[
         evidence = _learned_evidence(parts, path.learned, prepared, items, scores)
     else:
         evidence = _classic_evidence(path, prepared, items)
-    weighing = [
-        (
-            rule,
-            [np.isin(items, holders) for holders, _ in matches(parts, path.shelf, replace(rule, values=(value,)))],
-            value,
-        )
-        for rule in prepared.conditions.rules
-        if rule.bias > 0 and rule.bias != 1
-        for value in rule.values
-    ]
-    for place, because in enumerate(evidence):
+    rules_of = {item: list[Rule]() for item in items}
+    for rule in prepared.conditions.rules:
+        if rule.bias > 0 and rule.bias != 1:
+            for value, (holders, _) in zip(rule.values, matches(parts, path.shelf, rule), strict=True):
+                for item in rules_of.keys() & holders.tolist():
+                    rules_of[item].append(replace(rule, values=(value,)))
+    for place, (because, rules) in enumerate(zip(evidence, rules_of.values(), strict=True)):
         because.sort(key=lambda each: -each.score)
-        rules = [replace(rule, values=(value,)) for rule, held, value in weighing if held and held[0][place]]
         if because or any(rule.bias > 1 for rule in rules):
             yield Reason("personal" if because else "boost", because, rules)
         else:

@@ -90,11 +90,15 @@ class LiveModel:
         path, shelf = self._path, self._shelf
         subjects, page = self._prepared(query, lone_member_is_item)
         codes = np.array([shelf.find(item) if item else UNKNOWN for item in items])
-        subjects = Subjects(pasts.users, codes, *subjects[2:5], *pasts.terms, pasts.times, subjects.set_items)
-        ban_offsets, bans = pasts.bans(shelf)
+        (offsets, terms), (ban_offsets, bans) = pasts.terms, pasts.bans(shelf)
+        subjects = subjects._replace(
+            users=pasts.users, items=codes, history_offsets=offsets, history=terms, history_times=pasts.times
+        )
         conditions = path.eligibility.conditions(query)
         plan = path.eligibility.plan(conditions, path.is_learned(query))
-        return answers(path, query, Prepared(subjects, conditions, plan, Page(ban_offsets, bans, *page[2:])))
+        return answers(
+            path, query, Prepared(subjects, conditions, plan, page._replace(ban_offsets=ban_offsets, bans=bans))
+        )
 
     def warm_up(self) -> None:
         """Load every kernel that queries use, so that no user waits for one."""

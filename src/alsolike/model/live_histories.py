@@ -146,11 +146,11 @@ def _read(
     text: Bytes, names: _Names, term_keys: _Table, items: _Table, lengths: Longs, now: int, users: Longs, out: _Room
 ) -> None:
     """`users` comes in as the number of each one's events."""
-    key, room, terms, times, banned, ban_places = out
+    key, left_to_read, terms, times, banned, ban_places = out
     at = size = bans = 0
     for user in range(len(users)):
-        for kind in range(len(room)):
-            room[kind] = lengths[kind]
+        for kind in range(len(left_to_read)):
+            left_to_read[kind] = lengths[kind]
         next_name = at
         next_target = _after(text, next_name, users[user])
         at = _after(text, next_target, users[user])
@@ -166,8 +166,8 @@ def _read(
                 banned.values[bans], ban_places[bans] = len(items.offsets) - 1 if item == UNKNOWN else item, start
                 bans += 1
             for kind in names.kinds[names.kind_offsets[name] : names.kind_offsets[name + 1]]:
-                room[kind] -= 1
-                if room[kind] >= 0:
+                left_to_read[kind] -= 1
+                if left_to_read[kind] >= 0:
                     length = _copy(names.scopes, names.scope_offsets[kind], names.scope_offsets[kind + 1], key, 0)
                     length = _copy(text, start, end, key, length)
                     term = find_text(term_keys.offsets, term_keys.text, term_keys.slots, key, 0, length)

@@ -52,7 +52,7 @@ def delete_app(store: Store, name: str) -> None:
     with store.writing():
         app = find_app(store, name)
         if readers := [engine.id for engine in store.engines.all() if engine.dataset == app.id]:
-            raise DataError(f"The engines {listed(readers)} read the app {shown(name)}. Delete them first.")
+            raise DataError(f"The app {shown(name)} is in use. First delete its engines: {listed(readers)}.")
         for key in store.access_keys.of_app(app.id):
             store.access_keys.remove(key.key_hash)
         for dataset in (app, *channels_of(store, app)):

@@ -7,31 +7,49 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from alsolike.errors import DataError, ModelError, StoreError, reason_of
+from alsolike.errors import DataError, ModelError, StoreError, reason_of, shown
 from alsolike.model import directory
+from alsolike.service.access import ADMIN
 from alsolike.service.home import MODELS, STORE, Home
+from alsolike.store.models import ModelRow
+from alsolike.store.store import Store
 
-_ATTEMPTS = 3
+_ATTEMPTS = 2
+_NO_SECRET = (
+    "A backup has no admin.secret. The old secrets still work; if they are lost, serve on loopback without auth "
+    "and run: alsolike engine user-add admin"
+)
 
 
-def back_up(home: Home, destination: Path) -> None:
+def back_up(home: Home, destination: Path) -> list[str]:
+    """Returns warnings. A model can be trained again, so the loss of one does not stop the rest."""
     with home.open_store() as store, _new_folder(destination) as folder:
-        for attempt in range(1, _ATTEMPTS + 1):
+        for _ in range(_ATTEMPTS):  # a model may have been replaced meanwhile
+            (folder / STORE).unlink(missing_ok=True)
+            shutil.rmtree(folder / MODELS, ignore_errors=True)
             store.database.copy_to(folder / STORE)
-            try:
-                _gather_models(home, Home(folder))
-                return
-            except FileNotFoundError, shutil.Error:  # two trainings ended meanwhile, or an engine was deleted
-                if attempt == _ATTEMPTS:
-                    raise StoreError(
-                        f"A model of {home.path} is missing. Train its engine again, and then back up."
-                    ) from None
-                (folder / STORE).unlink()
-                shutil.rmtree(folder / MODELS, ignore_errors=True)
+            with Home(folder).open_store() as copy:
+                if not (warnings := list(_gather_models(home, folder, copy))):
+                    break
+    return warnings
 
 
-def restore(backup: Path, home: Home) -> None:
-    """Into a folder that is new or empty. The backup is checked, and is left as it is."""
+def _gather_models(home: Home, folder: Path, copy: Store) -> Iterator[str]:
+    for model in copy.models.all():
+        if model.role not in ("current", "previous"):
+            copy.models.remove(model.id)
+            continue
+        try:
+            shutil.copytree(home.path / model.path, folder / MODELS / model.id)
+            copy.models.move(model.id, f"{MODELS}/{model.id}")
+        except OSError:
+            if directory.holds_model(home.path / model.path):
+                raise
+            yield _leave_out(copy, folder, model, "missing")
+
+
+def restore(backup: Path, home: Home) -> list[str]:
+    """Into a folder that is new or empty. The backup is checked, and is left as it is. Returns warnings."""
     if not (backup / STORE).is_file():
         raise DataError(f"{backup} is not a backup: it has no {STORE}. Name a folder that alsolike backup made.")
     if (backup / f"{STORE}-wal").exists():
@@ -43,21 +61,26 @@ def restore(backup: Path, home: Home) -> None:
         try:
             with Home(folder).open_store() as store:
                 store.database.check()
-                for model in store.models.all():
-                    directory.open_parts(folder / model.path)
-        except (StoreError, ModelError) as fault:
+                return [*_check_models(folder, store), *[_NO_SECRET] * store.accounts.any_with(ADMIN)]
+        except StoreError as fault:
             cause = str(fault).replace(str(folder), str(backup)).partition(". ")[0]
             raise DataError(f"Nothing was restored. {cause}. Use another backup.") from None
 
 
-def _gather_models(source: Home, copy: Home) -> None:
-    with copy.open_store() as store:
-        for model in store.models.all():
-            if model.role in ("current", "previous"):
-                shutil.copytree(source.path / model.path, copy.path / MODELS / model.id)
-                store.models.move(model.id, f"{MODELS}/{model.id}")
-            else:
-                store.models.remove(model.id)
+def _check_models(folder: Path, store: Store) -> Iterator[str]:
+    for model in store.models.all():
+        try:
+            directory.open_parts(folder / model.path)
+        except ModelError:
+            yield _leave_out(store, folder, model, "damaged")
+
+
+def _leave_out(store: Store, folder: Path, model: ModelRow, fault: str) -> str:
+    store.models.remove(model.id)
+    shutil.rmtree(folder / MODELS / model.id, ignore_errors=True)
+    engine_id = next(engine.id for engine in store.engines.all() if engine.number == model.engine)
+    fix = " A restored server must train it again." * (model.role == "current")
+    return f"The {model.role} model of the engine {shown(engine_id)} is {fault}, so it was left out.{fix}"
 
 
 @contextmanager

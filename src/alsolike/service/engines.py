@@ -1,15 +1,19 @@
 """Making, changing and deleting engines."""
 
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from alsolike.config.engine import Algorithm, Config, EngineSettings
-from alsolike.config.parse import Document, parse_engine
+from alsolike.config.environment import masked
+from alsolike.config.parse import Document, is_cleaner, parse_engine
+from alsolike.config.values import as_path
 from alsolike.data.event_json import EARLIEST
 from alsolike.errors import ConfigError, NotFoundError, did_you_mean, shown
 from alsolike.service.mirror import Mirror, folder_name
@@ -64,6 +68,13 @@ class Engine:
     def mirror(self) -> Mirror | None:
         return Mirror.of(self.settings, self.id)
 
+    def masked(self, text: str) -> str:
+        """For a status or the log, which must not give away the server's variables."""
+        return masked(text, self.config)
+
+    def report_of(self, report: object) -> str:
+        return msgspec.json.encode(masked(msgspec.to_builtins(report, enc_hook=dict), self.config)).decode()
+
     def view(self, now: int) -> View:
         return View(self.dataset, expired_until(self.settings.ttl, now), self.settings.style == "pio")
 
@@ -109,10 +120,9 @@ def create_engine(store: Store, document: Document) -> tuple[str, list[str]]:
         )
     _check_places(settings, engine_id, warnings)
     with store.writing():
-        if engine_id in all_engines(store):
-            raise ConfigError(
-                f"There is an engine {shown(engine_id)} already. Update that one, or give this one another engineId."
-            )
+        if existing := all_engines(store).get(engine_id):
+            fix = "Update that one, or give" if _are_alike(existing, document) else "Give"
+            raise ConfigError(f"There is an engine {shown(engine_id)} already. {fix} this one another engineId.")
         dataset = store.datasets.ensure(_dataset_name(settings, engine_id))
         store.engines.add(engine_id, dataset.id, msgspec.json.encode(document.content).decode())
     log.info("Created the engine %s.", shown(engine_id))
@@ -136,6 +146,11 @@ def update_engine(store: Store, engine_id: str, document: Document) -> list[str]
                 f"{document.name} changes sharedDBName or appName, which would part the engine from its events. "
                 "Keep the name, or make a new engine."
             )
+        if not _are_alike(engine, document):
+            raise ConfigError(
+                f"{document.name} would make a db-cleaner of a recommender, or the reverse. "
+                "Give it an engineId of its own, and add it."
+            )
         store.engines.update(engine.number, msgspec.json.encode(document.content).decode())
     log.info("Updated the config of the engine %s.", shown(engine_id))
     return warnings
@@ -154,6 +169,10 @@ def delete_engine(store: Store, engine_id: str) -> None:
     log.info("Deleted the engine %s.", shown(engine_id))
 
 
+def _are_alike(engine: Engine, document: Document) -> bool:
+    return is_cleaner(Document(engine.document, "")) == is_cleaner(document)
+
+
 def _dataset_name(settings: EngineSettings, engine_id: str) -> str:
     return settings.shared_data or settings.app_name or engine_id
 
@@ -163,5 +182,17 @@ def _check_places(settings: EngineSettings, engine_id: str, warnings: list[str])
         mirror.check()
     elif settings.mirror_type or settings.mirror_container:
         warnings.append("Nothing is mirrored: that takes both mirrorType and mirrorContainer.")
-    if "://" in (settings.model_container or "").removeprefix("file://"):
+    if folder := model_folder(settings):
+        nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+        if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):  # noqa: PTH112 - it never raises
+            raise ConfigError("modelContainer is not a folder that the server can write to. Name one, or leave it out.")
+    elif settings.model_container:
         warnings.append("modelContainer is not a local folder, so models are kept in the data folder.")
+    if not str(settings.spark_conf.get("master", "local")).startswith("local"):
+        warnings.append("sparkConf.master names a cluster, but training runs on the server's machine.")
+
+
+def model_folder(settings: EngineSettings) -> Path | None:
+    """None for the data folder."""
+    container = (settings.model_container or "").removeprefix("file://")
+    return as_path(container).absolute() if container and "://" not in container else None

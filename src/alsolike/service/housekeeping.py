@@ -14,7 +14,8 @@ from alsolike.store.cleaning import Cleaner
 from alsolike.store.store import Store
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_FAULT = 0.25, 30
-_BETWEEN_EXPIRIES = 3_600_000  # queries and training never see an expired event, so this can wait
+# Queries and training never see an expired event, so deleting it can wait. A mistaken ttl can be mended meanwhile.
+_BETWEEN_EXPIRIES = 3_600_000
 
 log = logging.getLogger("alsolike")
 
@@ -22,7 +23,7 @@ log = logging.getLogger("alsolike")
 class Housekeeper:
     def __init__(self, home: Home, store: Store) -> None:
         self._home, self._store, self._registry = home, store, Registry(store)
-        self._expired: dict[tuple[int, int], int] = {}  # when each dataset was last purged, under its present ttl
+        self._expired = dict.fromkeys(self._registry.retentions.items(), 0)  # when each dataset and ttl was purged
 
     def work_until(self, stopping: threading.Event) -> None:
         """Every step is a transaction of its own, so the process may end at any moment."""
@@ -31,15 +32,19 @@ class Housekeeper:
             pause = _SECONDS_BETWEEN_LOOKS
             try:
                 self.tidy()
-            except StoreError as fault:
-                log.error("Old data could not be deleted, and will be later. %s", fault)
+            except Exception as fault:
+                log.error(
+                    "Old data could not be deleted, and will be later. %s",
+                    fault,
+                    exc_info=not isinstance(fault, StoreError),
+                )
                 pause = _SECONDS_AFTER_FAULT
 
     def tidy(self) -> None:
         remove_retired_models(self._home, self._store)
         self._store.datasets.sweep()
         self._registry.refresh()
-        self._expired = {pair: self._expired.get(pair, 0) for pair in self._registry.retentions.items()}
+        self._expired = {pair: self._expired.get(pair, now_millis()) for pair in self._registry.retentions.items()}
         for (dataset, ttl), last in self._expired.items():
             if (now := now_millis()) - last >= _BETWEEN_EXPIRIES:
                 cleaned = Cleaner(self._store.database, dataset).clean(EventWindow(duration=ttl), now, Progress())

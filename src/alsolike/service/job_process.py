@@ -55,14 +55,18 @@ def _train(settings: ServerSettings, store: Store, engine: Engine, job: Job, pro
     store.engines.note_training(engine.number, now_millis())
     if not engine.algorithm:
         _succeed(
-            store, job, cleaned.in_words() if cleaned else "There is no eventWindow, so nothing was cleaned.", cleaned
+            store,
+            engine,
+            job,
+            cleaned.in_words() if cleaned else "There is no eventWindow, so nothing was cleaned.",
+            cleaned,
         )
         return
     if cleaned:
         log.info("Job %s: %s", job.id, cleaned.in_words())
     model, report = train_engine(Home(settings.data), store, engine, job.id, progress)
     for warning in report.warnings:
-        log.warning("Job %s: %s", job.id, warning)
+        log.warning("Job %s: %s", job.id, engine.masked(warning))
     progress.step("Loading the model in every worker")
     store.models.stage(model.id, now_millis())
 
@@ -82,19 +86,18 @@ def _import(settings: ServerSettings, store: Store, engine: Engine, job: Job, pr
     options = ReadOptions(
         order.columns, order.time_format, engine.algorithm.indicators[0].name if engine.algorithm else UNNAMED_EVENT
     )
+    importer = Importer(store, destination, imported, progress)
     if order.are_items:
-        table = read_item_table(path, options, imported.read, progress)
+        importer.load_items(read_item_table(path, options, imported.read, progress))
     else:
-        table = read_event_table(
-            path, options, engine.indicator_events if destination.follows_harness else None, imported.read, progress
-        )
-    Importer(store, destination, imported, progress).load(table)
-    _succeed(store, job, imported.in_words(), imported)
+        indicators = engine.indicator_events if destination.follows_harness else None
+        importer.load(read_event_table(path, options, indicators, imported.read, progress))
+    _succeed(store, engine, job, imported.in_words(), imported)
 
 
-def _succeed(store: Store, job: Job, message: str, report: object) -> None:
-    log.info("Job %s finished: %s", job.id, message)
-    store.jobs.finish(job.id, "successful", now_millis(), message, msgspec.json.encode(report, enc_hook=dict).decode())
+def _succeed(store: Store, engine: Engine, job: Job, message: str, report: object) -> None:
+    log.info("Job %s finished: %s", job.id, message := engine.masked(message))
+    store.jobs.finish(job.id, "successful", now_millis(), message, engine.report_of(report))
 
 
 def main() -> None:
@@ -103,10 +106,9 @@ def main() -> None:
         job = store.jobs.get(job_id)
         if not job or not (rows := [row for row in store.engines.all() if row.number == job.engine]):
             return
+        engine = Engine.of(rows[0])
         try:
-            {"train": _train, "import": _import}[job.kind](
-                settings, store, Engine.of(rows[0]), job, _Recorded(store, job)
-            )
+            {"train": _train, "import": _import}[job.kind](settings, store, engine, job, _Recorded(store, job))
             return
         except AlsolikeError as error:
             reason = str(error)
@@ -115,7 +117,7 @@ def main() -> None:
         except Exception as fault:
             log.exception("Job %s met a fault in alsolike.", job.id)
             reason = f"A fault in alsolike stopped the job: {reason_of(fault)}. The server's log has more."
-        log.error("Job %s failed: %s", job.id, reason)
+        log.error("Job %s failed: %s", job.id, reason := engine.masked(reason))
         with suppress(StoreError):  # then the runner fails it, once it can
             store.jobs.finish(job.id, "failed", now_millis(), reason)
 

@@ -51,6 +51,8 @@ class JobRunner:
         for job in unfinished.values():
             if now_millis() - job.created > self._settings.jobs_expire_after:
                 self._finish(job, "expired", "It was not finished in the time that JOBS_EXPIRE_AFTER allows.")
+            elif job.status == "executing" and job.id not in self._children:  # the disk was full at the start
+                self._finish(job, "failed", _INTERRUPTED[job.kind])
             elif job.id in ended and not any(model.job == job.id and model.staged for model in models):
                 self._finish(
                     job, "failed", f"The job's process {how_it_ended(ended[job.id])}. The server's log may say more."

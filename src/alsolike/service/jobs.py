@@ -1,7 +1,7 @@
 """Asking for jobs, and for a way back to the previous model."""
 
+import asyncio
 import logging
-import time
 from pathlib import Path
 from uuid import uuid4
 
@@ -66,15 +66,20 @@ def importable(path: str, settings: ServerSettings) -> Path:
     return found
 
 
-def roll_back(store: Store, engine: Engine) -> ModelRow:
+async def roll_back(store: Store, engine: Engine) -> ModelRow:
     """Let the previous model and the current one change places. It returns once every worker has."""
-    with store.writing():
-        models = store.models.of_engine(engine.number)
-        if "previous" not in models:
-            raise DataError(f"The engine {shown(engine.id)} has no earlier model to go back to.")
-        store.models.stage(wanted := models["previous"].id, now_millis())
+    wanted = await asyncio.to_thread(_stage_previous, store, engine)
     while (model := next((each for each in store.models.all() if each.id == wanted), None)) and model.staged:
-        time.sleep(0.02)
+        await asyncio.sleep(0.02)
     if not model or model.role != "current":
-        raise ModelError(model.fault if model and model.fault else "A new model has just taken over. Ask again.")
+        raise ModelError(model.fault if model and model.fault else "Another model has just taken over. Ask again.")
     return model
+
+
+def _stage_previous(store: Store, engine: Engine) -> str:
+    with store.writing():
+        if not (previous := store.models.of_engine(engine.number).get("previous")):
+            raise DataError(f"The engine {shown(engine.id)} has no earlier model to go back to.")
+        if not previous.staged:
+            store.models.stage(previous.id, now_millis())
+        return previous.id

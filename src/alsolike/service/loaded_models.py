@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from alsolike.service.registry import Registry
 from alsolike.store.models import ModelRow
 from alsolike.store.store import Store
 
+_THREADS = 4
 _ITEMS_AT_ONCE = 200  # more are left to a thread, so that other requests do not wait for them
 
 log = logging.getLogger("alsolike")
@@ -32,35 +34,35 @@ class LoadedModels:
 
     def __init__(self, home: Home, store: Store, registry: Registry) -> None:
         self._home, self._store, self._registry = home, store, registry
-        self._served: dict[str, asyncio.Task[_Served]] = {}
+        self._served: dict[str, asyncio.Future[_Served]] = {}
+        self._threads = ThreadPoolExecutor(_THREADS, "models")  # not the loop's, which slow requests can fill
         self._setup = -1
         self._reported: set[tuple[str, int]] = set()
 
-    async def ready(self, model: ModelRow, engine: Engine, algorithm: Algorithm) -> LiveModel:
-        """The model with every item change so far. No thread works on it until the caller next waits."""
-        while True:
+    async def ready(self, engine: Engine, algorithm: Algorithm) -> LiveModel | None:
+        """The current model with every item change so far. No thread works on it until the caller next waits."""
+        while model := self._registry.current_models.get(engine.number):
             task = self._task(model, engine, algorithm)
             if not task.done():
                 await asyncio.wait([task])
-                continue
-            if fault := task.exception():
+            elif fault := task.exception():
                 raise fault.with_traceback(None)
-            served = task.result()
-            if self._caught_up(model, served):
+            elif self._caught_up(model, served := task.result()):
                 if served.live.settings is not algorithm:
                     served.live.configure(algorithm)
                 return served.live
+        return None
 
-    def _task(self, model: ModelRow, engine: Engine, algorithm: Algorithm) -> asyncio.Task[_Served]:
+    def _task(self, model: ModelRow, engine: Engine, algorithm: Algorithm) -> asyncio.Future[_Served]:
         if model.id not in self._served:
-            self._served[model.id] = asyncio.create_task(asyncio.to_thread(self._load, model, engine, algorithm))
+            self._served[model.id] = asyncio.wrap_future(self._threads.submit(self._load, model, engine, algorithm))
         return self._served[model.id]
 
     def _load(self, model: ModelRow, engine: Engine, algorithm: Algorithm) -> _Served:
         try:
             live = LiveModel(open_parts(self._home.path / model.path), algorithm)
         except ModelError as fault:
-            log.error("The engine %s: %s", shown(engine.id), fault)
+            log.error("The engine %s: %s", shown(engine.id), engine.masked(str(fault).rpartition(". ")[0]))
             raise ModelError(
                 f"The model of the engine {shown(engine.id)} cannot be opened; the server's log says why. Train again."
             ) from None
@@ -80,14 +82,14 @@ class LoadedModels:
             return True
         states = self._store.changes.states(served.dataset, served.item_revision, _ITEMS_AT_ONCE)
         if len(states) == _ITEMS_AT_ONCE:
-            self._served[model.id] = asyncio.create_task(asyncio.to_thread(self._catch_up, served))
+            self._served[model.id] = asyncio.wrap_future(self._threads.submit(self._catch_up, served))
             return False
         if states:
             served.live.change_items(states)
         served.item_revision = revision
         return True
 
-    def follow(self) -> list[asyncio.Task[_Served]]:
+    def follow(self) -> list[asyncio.Future[_Served]]:
         """Begin to load staged models, let go of replaced ones, and apply item changes. Returns what is under way."""
         registry = self._registry
         registry.refresh()
@@ -100,15 +102,15 @@ class LoadedModels:
                 del self._served[model_id]
         self._reported &= {(model.id, model.staged) for model in registry.models}
         for model in registry.models:
-            engine = engines[model.engine]
-            if not (algorithm := getattr(engine.usable_settings, "algorithm", None)):
+            engine = engines.get(model.engine)  # a job may have staged one just after its engine was deleted
+            if not engine or not (algorithm := getattr(engine.usable_settings, "algorithm", None)):
                 continue
             if (task := self._task(model, engine, algorithm)).done():
                 if not task.exception():
                     self._caught_up(model, task.result())
                 if model.staged and (model.id, model.staged) not in self._reported:
                     self._reported.add((model.id, model.staged))
-                    asyncio.get_running_loop().run_in_executor(None, self._report, model, task.exception())
+                    self._threads.submit(self._report, model, task.exception())
         return [task for task in self._served.values() if not task.done()]
 
     def is_whole(self) -> bool:

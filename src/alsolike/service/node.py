@@ -17,5 +17,5 @@ class Node:
         self.settings, self.store = settings, home.open_store()
         self.registry = Registry(self.store)
         self.models = LoadedModels(home, self.store, self.registry)
-        self.recorder, self.serving = Recorder(self.store), Serving(self.store, self.registry, self.models)
+        self.recorder, self.serving = Recorder(self.store), Serving(self.store, self.models)
         self.tokens = Tokens(home.token_key(), self.registry.account)

@@ -1,13 +1,15 @@
 """Storing events durably. Requests that arrive together share one commit."""
 
 import asyncio
+import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from alsolike.config.values import now_millis
@@ -16,6 +18,7 @@ from alsolike.errors import AlsolikeError, NotFoundError, StoreError
 from alsolike.service.mirror import Mirror
 from alsolike.store.store import Store
 
+_SECONDS_TO_SCRUB = 3
 _MOST_ENTRIES = 20_000  # in one commit, unless one request has more
 
 
@@ -27,16 +30,17 @@ class Erasure(NamedTuple):
     until: int = LATEST
 
     def apply(self, store: Store, dataset: int) -> None:
-        store.events.erase(dataset, self.user, self.until, any_type=self.any_type)
-        store.changes.erase(dataset, "user", self.user)
+        for each in store.datasets.with_channels(dataset):
+            store.events.erase(each, self.user, self.until, any_type=self.any_type and each == dataset)
+            store.changes.erase(each, "user", self.user)
 
 
 @dataclass(slots=True)
 class Write:
     dataset: int
     entries: Sequence[Event | Erasure]
-    mirror: Mirror | None = None
-    lines: bytes = b""  # for the mirror
+    mirrors: Sequence[Mirror] = ()
+    lines: bytes = b""  # for the mirrors
     tallied_app: int | None = None
     fault: Exception | None = None
     done: asyncio.Future[None] = field(init=False)
@@ -48,6 +52,7 @@ class Recorder:
     def __init__(self, store: Store) -> None:
         self._store, self._loop = store, asyncio.get_running_loop()
         self._waiting: SimpleQueue[Write] = SimpleQueue()
+        self._next_scrub = math.inf
         threading.Thread(target=self._work, name="recorder", daemon=True).start()
 
     async def record(self, write: Write) -> None:
@@ -62,21 +67,34 @@ class Recorder:
 
     def _work(self) -> None:
         while True:
-            writes = [self._waiting.get()]
-            try:
-                with self._store.writing():
-                    size = len(writes[0].entries)
-                    while size < _MOST_ENTRIES and not self._waiting.empty():
-                        writes.append(self._waiting.get())
-                        size += len(writes[-1].entries)
-                    has_erased = _store_all(self._store, writes)
-                if has_erased:
-                    with suppress(StoreError):  # all was stored, and must not be sent again
-                        self._store.database.scrub()
-            except Exception as fault:
-                for write in writes:
-                    write.fault = fault
+            writes = []
+            with suppress(Empty):
+                writes.append(self._waiting.get(timeout=None if self._next_scrub == math.inf else _SECONDS_TO_SCRUB))
+                self._commit(writes)
+            self._scrub_if_due()
             self._loop.call_soon_threadsafe(_acknowledge, writes)
+
+    def _commit(self, writes: list[Write]) -> None:
+        """Those who queued while this waited for its turn join `writes`."""
+        try:
+            with self._store.writing():
+                size = len(writes[0].entries)
+                while size < _MOST_ENTRIES and not self._waiting.empty():
+                    writes.append(self._waiting.get())
+                    size += len(writes[-1].entries)
+                if _store_all(self._store, writes):
+                    self._next_scrub = 0
+        except Exception as fault:
+            for write in writes:
+                write.fault = fault
+
+    def _scrub_if_due(self) -> None:
+        """After an erasure. A backup can be in the way, and then it is tried again."""
+        if time.monotonic() >= self._next_scrub:
+            self._next_scrub = time.monotonic() + _SECONDS_TO_SCRUB
+            with suppress(StoreError):
+                if self._store.database.scrub():
+                    self._next_scrub = math.inf
 
 
 def _acknowledge(writes: list[Write]) -> None:
@@ -91,8 +109,8 @@ def _store_all(store: Store, writes: list[Write]) -> bool:
     by_mirror, by_dataset = defaultdict[Mirror, list[Write]](list), defaultdict[int, list[Write]](list)
     for write in writes:
         by_dataset[write.dataset].append(write)
-        if write.mirror:
-            by_mirror[write.mirror].append(write)
+        for mirror in write.mirrors:
+            by_mirror[mirror].append(write)
     for mirror, its_writes in by_mirror.items():
         try:
             mirror.append(b"".join(write.lines for write in its_writes), now)

@@ -1,6 +1,7 @@
 """What one worker knows of engines, models and credentials. One small read tells whether it is still true."""
 
 from alsolike.service.engines import Engine, no_such_engine, retentions
+from alsolike.service.mirror import Mirror
 from alsolike.store.credentials import AccessKey, Account
 from alsolike.store.datasets import Dataset
 from alsolike.store.models import ModelRow
@@ -27,6 +28,10 @@ class Registry:
             self.retentions = retentions(store, self.engines.values())
             self.datasets: dict[tuple[str, str], Dataset] = {each[1:3]: each for each in store.datasets.all()}
             self.models: list[ModelRow] = [each for each in store.models.all() if each.role == "current" or each.staged]
+        self.mirrors: dict[int, list[Mirror]] = {}  # of the engines on each dataset
+        for engine in self.engines.values():
+            if mirror := Mirror.of(engine.usable_settings, engine.id):
+                self.mirrors.setdefault(engine.dataset, []).append(mirror)
         self.current_models = {model.engine: model for model in self.models if model.role == "current"}
         self._accounts: dict[str, Account] = {}
         self._access_keys: dict[str, AccessKey] = {}

@@ -6,11 +6,10 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-import msgspec
 import polars as pl
 
 from alsolike.config.engine import Algorithm
-from alsolike.config.values import as_path, now_millis
+from alsolike.config.values import now_millis
 from alsolike.data.events import EventLog, ReadOptions, read_events
 from alsolike.data.items import ItemTable
 from alsolike.data.reading.pieces import Intake
@@ -23,7 +22,7 @@ from alsolike.model.report import TrainingReport
 from alsolike.model.setup import Setup
 from alsolike.model.training import train_on
 from alsolike.progress import Progress
-from alsolike.service.engines import Engine
+from alsolike.service.engines import Engine, model_folder
 from alsolike.service.home import MODELS, Home
 from alsolike.store.events import Span, View
 from alsolike.store.models import ModelRow
@@ -59,26 +58,22 @@ def train_engine(
     progress.step("Saving the model")
     model_id = uuid4().hex
     model = ModelRow(model_id, engine.number, "new", str(_place(engine, model_id)), item_revision, now, job)
-    store.models.add(
-        model, msgspec.json.encode(report, enc_hook=dict).decode()
-    )  # first, so that a kill leaves no stray folder
+    store.models.add(model, engine.report_of(report))  # first, so that a kill leaves no stray folder
     directory.save(parts, home.path / model.path)
     LiveModel(directory.open_parts(home.path / model.path), engine.algorithm).warm_up()  # so that no worker compiles
     return model, report
 
 
 def _place(engine: Engine, model_id: str) -> Path:
-    container = (engine.settings.model_container or "").removeprefix("file://")
-    if not container or "://" in container:
-        return Path(MODELS, model_id)
-    return as_path(container).absolute() / f"alsolike-model-{model_id}"
+    folder = model_folder(engine.settings)
+    return folder / f"alsolike-model-{model_id}" if folder else Path(MODELS, model_id)
 
 
 def _read_log(
     store: Store, view: View, algorithm: Algorithm, setup: Setup, intake: Intake, progress: Progress
 ) -> EventLog:
     """Only the events that the config uses: clients may send any number of other names."""
-    others, counted = list[Counter[str]](), list[Counter[str]]()
+    others: list[Counter[str]] = []
 
     def fetch(span: Span) -> pl.DataFrame:
         table = store.events.table(view, span)
@@ -89,16 +84,16 @@ def _read_log(
         return table.select(user="entity", event="name", item="target", time=pl.col("time").cast(pl.Datetime("ms")))
 
     spans = list(store.events.spans(view.dataset, _EVENTS_AT_ONCE))
+    source, log = Streamed([partial(fetch, span) for span in spans], len(spans)), None
     try:
-        log = read_events(
-            Streamed([partial(fetch, span) for span in spans], len(spans)), ReadOptions(), intake, progress
-        )
-        counted.append(Counter(log.counts()))
+        log = read_events(source, ReadOptions(), intake, progress)
     except DataError:
         if intake.rows:
             raise
-    unused = sum(others, Counter[str]())
-    setup.settle(dict(sum(counted, unused).most_common()), [])  # it raises if there is no primary event
+    if unused := sum(others, Counter[str]()):  # so that a missing primary event is told of them too
+        setup.settle(dict((unused + Counter(log.counts() if log else ())).most_common()), [])
+    if log is None:
+        raise DataError("Cannot train: the engine has no events of users. Post or import some first.")
     intake.warnings += findings.about_unused_events(unused, algorithm)
     return log
 

@@ -79,13 +79,17 @@ class Changes(Tables):
             for item, is_listed, properties in self._database.rows(query, (dataset, since, limit))
         ]
 
-    def _apply(self, dataset: int, change: Event, revision: int) -> None:
+    def state(self, dataset: int, item: str) -> tuple[int | None, Fold]:
+        """The time of an item's newest change, and the sum of them all."""
         query = "SELECT time, is_listed, properties FROM items WHERE dataset = ? AND item = ?"
-        newest, is_listed, properties = (self._database.rows(query, (dataset, change.entity)) or [(None,) * 3])[0]
+        newest, is_listed, properties = (self._database.rows(query, (dataset, item)) or [(None,) * 3])[0]
+        return newest, Fold(None if is_listed is None else bool(is_listed), decode_properties(properties))
+
+    def _apply(self, dataset: int, change: Event, revision: int) -> None:
+        newest, fold = self.state(dataset, change.entity)
         if newest is not None and change.time < newest:
             self._add_up(dataset, change.entity, revision)
         else:
-            fold = Fold(is_listed, decode_properties(properties))
             fold.apply(change.name, change.properties)
             self._put(dataset, change.entity, revision, change.time, fold)
 

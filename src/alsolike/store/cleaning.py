@@ -11,6 +11,7 @@ from alsolike.data.item_states import decode_properties, encode_properties
 from alsolike.progress import Progress
 from alsolike.store.changes import Changes, fold_of
 from alsolike.store.database import Database
+from alsolike.store.datasets import Datasets
 from alsolike.store.events import DETAILS, IN_SPAN, IS_KEY, KEY, Events, Span
 
 _EVENTS_AT_ONCE, _ENTITIES_AT_ONCE = 8000, 200
@@ -71,7 +72,7 @@ class Cleaner:
         if not self._dry_run and (too_old or duplicates):
             self._database.run(f"DELETE FROM events WHERE {IN_SPAN} AND time <= ?", (*span, cutoff))
             self._database.run_many(f"DELETE FROM events WHERE {IS_KEY}", duplicates)
-            self._database.run("UPDATE datasets SET writes = writes + 1 WHERE id = ?", (self._dataset,))
+            Datasets(self._database).note_write(self._dataset)
             if too_old + len(duplicates) >= _WORTH_PACKING * count:
                 self._pack(span)
         return int(count)

@@ -37,8 +37,8 @@ class Database(Protocol):
     def table(self, texts: Sequence[str], numbers: Sequence[str], rest: str, parameters: Parameters) -> pl.DataFrame:
         """Read many rows of columns that hold no null. `rest` is the query from FROM on."""
 
-    def scrub(self) -> None:
-        """Remove what logs and journals still hold of deleted rows."""
+    def scrub(self) -> bool:
+        """Remove what logs and journals still hold of deleted rows. False if a reader is in the way."""
 
     def shrink(self) -> None:
         """Give the room of deleted rows back."""

@@ -30,8 +30,8 @@ class Datasets(Tables):
                 self._change_setup("INSERT INTO datasets (name, channel) VALUES (?, ?)", name, channel)
             return found or self.ensure(name, channel)
 
-    def mark_as_app(self, dataset: int, is_app: bool = True) -> None:
-        self._change_setup("UPDATE datasets SET is_app = ? WHERE id = ?", is_app, dataset)
+    def mark_as_app(self, dataset: int) -> None:
+        self._change_setup("UPDATE datasets SET is_app = 1 WHERE id = ?", dataset)
 
     def note_write(self, dataset: int) -> bool:
         """False if the dataset was dropped, so that nothing may be written to it."""
@@ -40,23 +40,9 @@ class Datasets(Tables):
             > 0
         )
 
-    def writes(self, dataset: int) -> int:
-        """A number that grows whenever its events change."""
-        return int(self._database.rows("SELECT coalesce(max(writes), 0) FROM datasets WHERE id = ?", (dataset,))[0][0])
-
-    def begin_import(self, dataset: int, fingerprint: str, now: int) -> tuple[int, bool]:
-        """When rows with this fingerprint were first imported, and whether that was ever finished."""
-        self._database.run(
-            "INSERT INTO imports VALUES (?, ?, ?, 0) ON CONFLICT DO NOTHING", (dataset, fingerprint, now)
-        )
-        query = "SELECT time, is_finished FROM imports WHERE dataset = ? AND fingerprint = ?"
-        ((time, is_finished),) = self._database.rows(query, (dataset, fingerprint))
-        return time, bool(is_finished)
-
-    def finish_import(self, dataset: int, fingerprint: str) -> None:
-        self._database.run(
-            "UPDATE imports SET is_finished = 1 WHERE dataset = ? AND fingerprint = ?", (dataset, fingerprint)
-        )
+    def with_channels(self, dataset: int) -> list[int]:
+        query = "SELECT id FROM datasets WHERE id != ?1 AND name = (SELECT name FROM datasets WHERE id = ?1)"
+        return [dataset, *(other for (other,) in self._database.rows(query, (dataset,)))]
 
     def drop(self, dataset: int) -> None:
         """It is gone at once. Its rows wait for `sweep`, since a large one would hold up every writer."""
@@ -67,7 +53,7 @@ class Datasets(Tables):
         for (dataset,) in (dropped := self._database.rows("SELECT id FROM datasets WHERE name IS NULL")):
             for span in Events(self._database).spans(dataset, _ROWS_AT_ONCE):
                 self._database.run(f"DELETE FROM events WHERE {IN_SPAN}", span)
-            for table, key in (("changes", "id"), ("items", "item"), ("imports", "fingerprint")):
+            for table, key in (("changes", "id"), ("items", "item"), ("imports", "digest")):
                 some = f"SELECT {key} FROM {table} WHERE dataset = ?1 LIMIT {_ROWS_AT_ONCE}"
                 while self._database.run(f"DELETE FROM {table} WHERE dataset = ?1 AND {key} IN ({some})", (dataset,)):
                     pass

@@ -63,13 +63,14 @@ CREATE TABLE items (
 ) STRICT;
 CREATE INDEX items_by_revision ON items (dataset, revision);
 
--- The time given to the undated rows of each import, so that the same rows get it again.
 CREATE TABLE imports (
     dataset INTEGER NOT NULL,
-    fingerprint TEXT NOT NULL,
+    opening TEXT NOT NULL,
+    rows INTEGER NOT NULL,
+    digest TEXT NOT NULL,
     time INTEGER NOT NULL,
     is_finished INTEGER NOT NULL,
-    PRIMARY KEY (dataset, fingerprint)
+    PRIMARY KEY (dataset, opening, digest)
 ) STRICT;
 
 CREATE TABLE engines (

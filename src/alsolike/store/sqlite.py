@@ -8,6 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +26,23 @@ PRAGMA secure_delete = ON;
 PRAGMA cache_size = -32000;
 PRAGMA journal_size_limit = 67108864;
 """
-_BUSY_SECONDS, _SCRUB_MILLIS = 30, 500
+_BUSY_SECONDS, _SCRUB_MILLIS = 30, 200
 _ROWS_PER_INSERT, _PAGES_PER_SHRINK = 256, 2000
+_LOCKS = ("door", "turn")
 _NEARLY_FULL = 1 << 20
 
 
 class _Connection(sqlite3.Connection):
+    @cached_property
+    def locks(self) -> list[int]:
+        """Descriptors of the `_LOCKS` files, once it has written."""
+        return []
+
+    def close(self) -> None:
+        while self.locks:
+            os.close(self.locks.pop())
+        super().close()
+
     def __del__(self) -> None:  # with its thread
         self.close()
 
@@ -130,19 +142,23 @@ class SqliteDatabase:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """SQLite's writers poll, so a busy one shuts the rest out. Here the next in line holds the door."""
-        held: list[int] = []
+        connection = self._connection()
         try:
+            while len(connection.locks) < len(_LOCKS):
+                name = f"{self._path}-{_LOCKS[len(connection.locks)]}"
+                connection.locks.append(os.open(name, os.O_RDWR | os.O_CREAT, 0o600))
+        except OSError as fault:
+            raise self._explained(fault) from None
+        door, turn = connection.locks
+        try:
+            fcntl.flock(door, fcntl.LOCK_EX)
             try:
-                for name in ("door", "turn"):
-                    held.append(os.open(f"{self._path}-{name}", os.O_RDWR | os.O_CREAT, 0o600))
-                    fcntl.flock(held[-1], fcntl.LOCK_EX)
-            except OSError as fault:
-                raise self._explained(fault) from None
-            os.close(held.pop(0))
+                fcntl.flock(turn, fcntl.LOCK_EX)
+            finally:
+                fcntl.flock(door, fcntl.LOCK_UN)
             yield
         finally:
-            for descriptor in held:
-                os.close(descriptor)
+            fcntl.flock(turn, fcntl.LOCK_UN)
 
     def load(self, table: str, columns: Mapping[str, Sequence[object]], returning: str = "") -> tuple[int, list[Any]]:
         width, height = len(columns), len(next(iter(columns.values())))
@@ -178,11 +194,11 @@ class SqliteDatabase:
             columns[name] = cells.view(pa.large_string())
         return pl.DataFrame(columns).with_columns(pl.col(numbers).cast(pl.Int64))
 
-    def scrub(self) -> None:
+    def scrub(self) -> bool:
         with self._turn():
             try:  # a long reader, such as a backup, must not hold up the writers behind this one
                 self.rows(f"PRAGMA busy_timeout = {_SCRUB_MILLIS}")
-                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+                return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
             finally:
                 self.rows(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 

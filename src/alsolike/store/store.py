@@ -8,6 +8,7 @@ from alsolike.store.database import Database
 from alsolike.store.datasets import Datasets
 from alsolike.store.engines import Engines
 from alsolike.store.events import Events
+from alsolike.store.imports import Imports
 from alsolike.store.jobs import Jobs
 from alsolike.store.lookups import Lookups
 from alsolike.store.models import Models
@@ -25,7 +26,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database, self.reading, self.writing = database, database.reading, database.writing
         self.datasets, self.events, self.changes = Datasets(database), Events(database), Changes(database)
-        self.lookups, self.tallies = Lookups(database), Tallies(database)
+        self.lookups, self.tallies, self.imports = Lookups(database), Tallies(database), Imports(database)
         self.engines, self.models, self.jobs = Engines(database), Models(database), Jobs(database)
         self.accounts, self.access_keys = Accounts(database), AccessKeys(database)
 

@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 from urllib.parse import unquote
 
-from litestar import Litestar, Request, Response, get
+from litestar import Litestar, Request, Response, get, route
 from litestar.connection import ASGIConnection
 from litestar.di import Provide
 from litestar.exceptions import HTTPException
@@ -23,7 +23,14 @@ from alsolike.web.routing import TheCall
 AnyRequest = Request[Any, Any, Any]
 
 
-@get("/", summary="Whether the server is up", access=Access.PUBLIC, tags=["Engines"])
+@route(
+    "/",
+    http_method=["GET", "HEAD"],
+    status_code=200,
+    summary="Whether the server is up",
+    access=Access.PUBLIC,
+    tags=["Engines"],
+)
 async def root(call: TheCall) -> Response[Any]:
     event_port, query_port = call.node.settings.pio_ports or (None, None)
     port = int(call.scope["server"][1])
@@ -62,7 +69,11 @@ def _refuse(request: AnyRequest, fault: Exception) -> Response[bytes]:
         )
         headers = fault.headers
     else:  # Litestar's own words quote the URL, which may hold a key
-        causes = [f"{each.get('key')}: {each.get('message')}" for each in fault.extra or () if isinstance(each, dict)]
+        causes = [
+            f"{str(each.get('key')).rstrip('_')}: {each.get('message')}"
+            for each in fault.extra or ()
+            if isinstance(each, dict)
+        ]
         cause = "; ".join(causes) or fault.detail.partition(" for path")[0]
         reply = refusal(path, fault.status_code, f"The request is not valid: {cause}.")
     return Response(reply.body, status_code=reply.status, media_type=reply.media_type, headers=headers)

@@ -46,10 +46,9 @@ async def health(call: TheCall) -> dict[str, str]:
 
 
 def _status(store: Store, engine: Engine, details: bool) -> EngineStatus:
-    its_jobs = sorted(store.jobs.of_engine(engine.number), key=lambda job: get_args(Status).index(_shown_status(job)))
-    status = EngineStatus(
-        {"engineId": engine.id} | engine.document, [JobStatus.of(job, details=details) for job in its_jobs]
-    )
+    its_jobs = [JobStatus.of(job, details=details) for job in store.jobs.of_engine(engine.number)]
+    its_jobs.sort(key=lambda job: get_args(Status).index(job.status.name))
+    status = EngineStatus({"engineId": engine.id} | engine.document, its_jobs)
     if details:
         models = store.models.of_engine(engine.number)
         status.models = [
@@ -62,10 +61,6 @@ def _status(store: Store, engine: Engine, details: bool) -> EngineStatus:
             if role in models
         ]
     return status
-
-
-def _shown_status(job: Job) -> str:
-    return JobStatus.of(job).status.name
 
 
 @get("/engines", summary="The status of each engine that the caller may use", access=Access.ANY_USER)
@@ -148,7 +143,7 @@ async def import_events(
 
 @post("/engines/{engine_id:str}/rollback", summary="Go back to the previous model", status_code=200)
 async def roll_back(call: TheCall, engine_id: EngineId) -> Comment:
-    model = await asyncio.to_thread(jobs.roll_back, call.node.store, call.node.registry.engine(engine_id))
+    model = await jobs.roll_back(call.node.store, call.node.registry.engine(engine_id))
     return Comment(f"The model of {instant_text(model.trained)} serves again")
 
 

@@ -11,9 +11,9 @@ from litestar.response import Stream
 
 from alsolike.config.query import Query
 from alsolike.config.values import now_millis
-from alsolike.data.event_json import LONGEST_ID, Event, EventBody, event_of, read_body, to_json, to_lines
+from alsolike.data.event_json import LONGEST_ID, Event, EventBody, event_of, read_body, to_json
 from alsolike.errors import AlsolikeError, DataError, UnsupportedError, reason_of
-from alsolike.service.effects import effect_of_change
+from alsolike.service.effects import effect_of_change, erasure_line
 from alsolike.service.engines import Engine, expired_until
 from alsolike.service.exporting import export_lines
 from alsolike.service.mirror import line_of
@@ -49,18 +49,22 @@ def _entry(engine: Engine, retention: int | None, body: Body, now: int) -> tuple
 def _write_of(
     engine: Engine, retention: int | None, bodies: Sequence[Body]
 ) -> tuple[Write, list[Comment | AlsolikeError]]:
-    now, entries, outcomes = now_millis(), list[Event | Erasure](), list[Comment | AlsolikeError]()
+    now, entries, outcomes, lines = now_millis(), list[Event | Erasure](), list[Comment | AlsolikeError](), []
     for body in bodies:
+        if engine.mirror:
+            lines.append(line_of(body, now))
         try:
             entry, comment = _entry(engine, retention, body, now)
         except AlsolikeError as fault:
             outcomes.append(fault)
-        else:
-            outcomes.append(comment)
-            if entry:
-                entries.append(entry)
-    lines = b"".join(line_of(body, now) for body in bodies) if engine.mirror else b""
-    return Write(engine.dataset, entries, engine.mirror, lines), outcomes
+            continue
+        outcomes.append(comment)
+        if entry:
+            entries.append(entry)
+        if isinstance(entry, Erasure) and engine.settings.style == "pio":
+            entries[-1] = entry._replace(any_type=False)
+            lines[-1:] = [erasure_line(entry.user, now)]
+    return Write(engine.dataset, entries, [engine.mirror] if engine.mirror else (), b"".join(lines)), outcomes
 
 
 async def add_event(call: Call, engine_id: str) -> Comment:
@@ -154,11 +158,11 @@ async def user_events(
     engine_id: EngineId,
     user: FromPath[str],
     num: Annotated[int, QueryParameter(ge=0, le=MOST_READ)] = 100,
-    skip: Annotated[int, QueryParameter(name="from", ge=0, le=MOST_ROWS)] = 0,
+    from_: Annotated[int, QueryParameter(name="from", ge=0, le=MOST_ROWS)] = 0,
 ) -> list[dict[str, Any]]:
     engine, read = call.node.registry.engine(engine_id), call.node.store.events.of_user
     events = await asyncio.to_thread(
-        read, engine.view(now_millis()), _user(call), list(engine.indicator_events), skip, num
+        read, engine.view(now_millis()), _user(call), list(engine.indicator_events), from_, num
     )
     return [to_json(msgspec.structs.replace(event, pr_id=None, created=None)) for event in events]
 
@@ -167,8 +171,10 @@ async def user_events(
 async def erase_user(call: TheCall, engine_id: EngineId, user: FromPath[str]) -> Comment:
     engine, user = call.node.registry.engine(engine_id), _user(call)
     erasure = Erasure(user, any_type=engine.settings.style == "harness")
-    line = to_lines([Event("$delete", "user", user, None, None, now_millis())])  # so that a replay erases them too
-    await call.node.recorder.record(Write(engine.dataset, [erasure], engine.mirror, line))
+    line = erasure_line(user, now_millis())  # so that a replay erases them too
+    await call.node.recorder.record(
+        Write(engine.dataset, [erasure], call.node.registry.mirrors.get(engine.dataset, ()), line)
+    )
     return Comment("All data deleted")
 
 

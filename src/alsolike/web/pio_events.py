@@ -9,7 +9,7 @@ from litestar import Router, delete, get, post, route
 from litestar.params import FromPath, FromQuery, QueryParameter
 
 from alsolike.config.values import instant_text, now_millis
-from alsolike.data.event_json import LATEST, Event, EventBody, event_of, read_body, read_instant, to_json
+from alsolike.data.event_json import LATEST, Event, EventBody, event_of, read_body, read_instant, to_json, to_lines
 from alsolike.errors import AlsolikeError, DataError, DeniedError, NotFoundError, shown
 from alsolike.service.recording import Write
 from alsolike.store.lookups import Filter
@@ -62,9 +62,8 @@ def _event(call: Call, text: bytes | msgspec.Raw, now: int) -> Event:
 
 
 async def _record(call: Call, events: list[Event]) -> None:
-    await call.node.recorder.record(
-        Write(call.dataset, events, tallied_app=call.key.app if call.node.settings.stats else None)
-    )
+    mirrors, app = call.node.registry.mirrors.get(call.dataset, ()), call.key.app if call.node.settings.stats else None
+    await call.node.recorder.record(Write(call.dataset, events, mirrors, to_lines(events) if mirrors else b"", app))
 
 
 async def add_event(call: Call, _: str = "") -> EventId:

@@ -7,6 +7,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 LARGEST_HEAD = 1 << 16  # a request's line and headers
 
+_SECONDS_TO_BEGIN = 300  # for a connection that has never made a request
+
 
 class _Joining:
     """A transport that sends a reply's head with its body. Sent apart, the head costs as much as a query does."""
@@ -42,6 +44,11 @@ class HttpProtocol(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         joining: Any = _Joining(transport)
         super().connection_made(joining)
+        self._first_request = self.loop.call_later(_SECONDS_TO_BEGIN, lambda: self.cycle or transport.close())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._first_request.cancel()
+        super().connection_lost(exc)
 
     def on_response_complete(self) -> None:
         """No timer closes an idle connection: Harness's client would fail its next call."""
@@ -52,10 +59,14 @@ class HttpProtocol(HttpToolsProtocol):
             self.flow.resume_reading()
 
     def data_received(self, data: Any) -> None:
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > LARGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response(f"The request's headers are larger than the limit of {LARGEST_HEAD:,} bytes.")
+        for start in range(0, len(data), LARGEST_HEAD + 1):
+            self._head_bytes += len(part := data[start : start + LARGEST_HEAD + 1])
+            super().data_received(part)
+            if self.transport.is_closing():
+                return
+            if self._head_bytes > LARGEST_HEAD:
+                self.send_400_response(f"The request's headers are larger than the limit of {LARGEST_HEAD:,} bytes.")
+                return
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

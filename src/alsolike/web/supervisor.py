@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from itertools import chain
 
-from alsolike.errors import AlsolikeError, ServerError, StoreError
+from alsolike.errors import AlsolikeError, ServerError, StoreError, shown
 from alsolike.service.access import ensure_admin
 from alsolike.service.children import Child, end_child, how_it_ended, start_child
 from alsolike.service.home import Home
@@ -82,23 +82,28 @@ class Supervisor:
         if settings.pio_ports:
             log.info("PredictionIO's ports are %d for events and %d for queries.", *settings.pio_ports)
         log.info("Listening at %s with %s.", settings.url, workers)
+        if settings.engine not in (None, *(engine.id for engine in self._store.engines.all())):
+            log.warning("There is no engine %s yet, so /queries.json answers with 404.", shown(settings.engine))
         for hint in hints:
             log.info("%s", hint)
 
     def _watch(self) -> None:
         last_fault = None
         while not self._is_told_to_stop:
-            for at, worker in enumerate(self._workers):
-                if worker.poll() is not None and time.monotonic() - self._last_start > _SECONDS_BETWEEN_RESTARTS:
-                    log.error("A worker %s. Starting another.", how_it_ended(end_child(worker)))
-                    self._workers[at] = self._start_worker(self._sockets[at])
             try:
+                self._replace_dead_workers()
                 self._runner.tick()
                 last_fault = None
-            except AlsolikeError as fault:
+            except (AlsolikeError, OSError) as fault:
                 if str(fault) != last_fault:
                     log.error("Jobs must wait. %s", last_fault := str(fault))
             time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _replace_dead_workers(self) -> None:
+        for at, worker in enumerate(self._workers):
+            if worker.poll() is not None and time.monotonic() - self._last_start > _SECONDS_BETWEEN_RESTARTS:
+                log.error("A worker %s. Starting another.", how_it_ended(end_child(worker)))
+                self._workers[at] = self._start_worker(self._sockets[at])
 
     def _stop(self) -> None:
         log.info("Stopping: requests under way are finished first.")

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import resource
 import socket
 import sys
 from contextlib import suppress
@@ -18,7 +19,9 @@ from alsolike.service.settings import ServerSettings
 from alsolike.web.front import Front
 from alsolike.web.protocol import HttpProtocol
 
-_SECONDS_BETWEEN_LOOKS, _SECONDS_TO_DRAIN = 0.05, 10
+_SECONDS_BETWEEN_LOOKS, _SECONDS_AFTER_FAULT, _SECONDS_TO_DRAIN = 0.05, 5, 10
+
+log = logging.getLogger("alsolike")
 
 
 class _Server(uvicorn.Server):
@@ -33,8 +36,13 @@ class _Server(uvicorn.Server):
 
 async def _follow(node: Node) -> None:
     while True:
-        with suppress(StoreError):  # requests say so
+        try:
             node.models.follow()
+        except StoreError:
+            pass  # requests say so
+        except Exception:
+            log.exception("Keeping the models up to date met a fault in alsolike.")
+            await asyncio.sleep(_SECONDS_AFTER_FAULT)
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
@@ -67,10 +75,12 @@ async def _work(settings: ServerSettings, descriptors: list[int]) -> None:
 def main() -> None:
     settings, descriptors = become_child(tuple[ServerSettings, list[int]])
     sys.setswitchinterval(0.001)  # a thread that loads a model must not keep requests waiting
+    with suppress(ValueError, OSError):  # each connection takes a descriptor
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
         uvloop.run(_work(settings, descriptors))
     except AlsolikeError as error:
-        logging.getLogger("alsolike").error("%s", error)
+        log.error("%s", error)
         sys.exit(1)
 
 

@@ -11,7 +11,7 @@ from alsolike.algorithms.candidates import Candidates, Subjects
 from alsolike.algorithms.cco.links import Links
 from alsolike.data.histories import Terms
 from alsolike.kernels.arrays import Bytes, Codes, Doubles, Flags, Floats, Longs, Whole, all_frozen, frozen
-from alsolike.kernels.jit import helper, kernel, pinned_kernel, prefetch
+from alsolike.kernels.jit import helper, kernel, prefetch
 from alsolike.kernels.sparse import Rows, stack, transpose
 
 _ITEMS_PER_CALL = 1 << 15  # candidates that stay in the cache until they are ranked
@@ -165,7 +165,7 @@ def _add(postings: Codes, weight: float, totals: Doubles, touched: Codes, size: 
     return size
 
 
-@pinned_kernel
+@kernel
 def _score(
     users: Longs,
     items: Longs,

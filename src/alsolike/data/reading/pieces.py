@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 import polars as pl
 
@@ -107,13 +107,19 @@ class Intake:
     left_out: Counter[str] = field(default_factory=Counter)
     examples: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    quotes_rows: InitVar[bool] = True  # not where the account is kept, and would outlive an erased user
+
+    def __post_init__(self, quotes_rows: bool) -> None:
+        self._quotes_rows = quotes_rows
 
     def count(self, piece: Piece) -> None:
         self.rows += len(piece.table) + piece.left_out.total()
         self.columns = self.columns or piece.origin.roles
         self.left_out += piece.left_out
         for line, reason, detail in sorted(piece.faults)[: EXAMPLES - len(self.examples)]:
-            self.examples.append(f"{piece.origin.place(line)}: {reason}" + (f" ({detail})" if detail else ""))
+            self.examples.append(
+                f"{piece.origin.place(line)}: {reason}" + (f" ({detail})" if detail and self._quotes_rows else "")
+            )
 
     def summary(self, noun: str) -> list[str]:
         """A sentence on the rows that were left out, if any were."""
