@@ -23,11 +23,11 @@ _SETTINGS = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
 PRAGMA secure_delete = ON;
-PRAGMA cache_size = -32000;
 PRAGMA journal_size_limit = 67108864;
 """
 _BUSY_SECONDS, _SCRUB_MILLIS = 30, 200
 _ROWS_PER_INSERT, _PAGES_PER_SHRINK = 256, 2000
+_MAIN_CACHE, _OTHER_CACHE = 32_000, 4000  # the main thread reads histories, and keeps the tree's inner pages
 _LOCKS = ("door", "turn")
 _NEARLY_FULL = 1 << 20
 
@@ -90,7 +90,8 @@ class SqliteDatabase:
             connection = sqlite3.connect(
                 self._path, timeout=_BUSY_SECONDS, factory=_Connection, autocommit=True, check_same_thread=False
             )
-            connection.executescript(_SETTINGS)
+            kibibytes = _MAIN_CACHE if threading.current_thread() is threading.main_thread() else _OTHER_CACHE
+            connection.executescript(f"{_SETTINGS} PRAGMA cache_size = -{kibibytes}")
             self._local.connection = connection
             self._connections.add(connection)
         return connection

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import time
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -42,17 +44,16 @@ def refusal(path: str, status: int, reason: str) -> Reply:
     return Reply(status, msgspec.json.encode({"message" if _PIO_EVENT_PATHS.match(path) else "comment": reason}))
 
 
-class _Recent:
+@lru_cache(maxsize=8)
+def _log_once(reason: str, _minute: int) -> None:
     """A full disk refuses every write, and the log is probably on the same disk."""
-
-    reason = ""
+    log.error("%s", reason)
 
 
 def reply_to(fault: Exception, path: str) -> Reply:
     if not isinstance(fault, errors.AlsolikeError):
         log.error("A request met a fault in alsolike.", exc_info=fault)
         return refusal(path, 500, "A fault in alsolike stopped the request. The server's log has more.")
-    if isinstance(fault, errors.StoreError) and str(fault) != _Recent.reason:
-        _Recent.reason = str(fault)
-        log.error("%s", fault)
+    if isinstance(fault, errors.StoreError):
+        _log_once(str(fault), int(time.monotonic()) // 60)
     return refusal(path, status_of(fault), str(fault))
