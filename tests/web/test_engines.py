@@ -135,6 +135,25 @@ def test_events_act_on_the_next_query_in_every_worker(shop_engine):
     assert engine.items_everywhere(rules=[rule("cat", ["many"], -1)], **{"from": 1499}) == ["n1499"]
 
 
+def test_queries_that_arrive_together_get_their_own_answers(shop_engine, server):
+    subjects = [{"user": "u1"}, {"user": "u4"}, {"user": "u7"}, {"user": "nobody"}, {"item": "A"}, {"item": "C"}, {}]
+    queries = [each | more for each in subjects for more in ({}, {"num": 2}, {"explain": True})] * 4
+    expected = [shop_engine.ask(**query) for query in queries]
+    connections = [http.client.HTTPConnection("127.0.0.1", int(server.port), timeout=60) for _ in queries]
+    workers = server.children("worker")
+    for worker in workers:
+        worker.suspend()
+    try:
+        for connection, query in zip(connections, queries, strict=True):
+            connection.request("POST", f"{shop_engine.path}/queries", json.dumps(query).encode())
+    finally:
+        for worker in workers:
+            worker.resume()
+    assert [json.load(connection.getresponse()) for connection in connections] == expected
+    for connection in connections:
+        connection.close()
+
+
 def test_a_config_update_acts_at_once_and_a_bad_one_not_at_all(shop_engine):
     engine = shop_engine
     engine.send(line("dislike", "u7", "C"))
