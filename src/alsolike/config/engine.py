@@ -113,6 +113,10 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     training_window: Millis | None = None  # None: the ttl, or without one a year
     spark_conf: dict[str, Any] = {}
 
+    @property
+    def names_cluster(self) -> bool:
+        return not str(self.spark_conf.get("master", "local")).startswith("local")
+
 
 class Config(EngineSettings, frozen=True, kw_only=True, rename="camel"):
     """An engine that recommends."""

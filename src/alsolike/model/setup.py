@@ -38,7 +38,7 @@ class Setup:
                 f"Found: {_found(counts)}.{did_you_mean(first.name, counts)} "
                 "Use one of these names for --primary or the config's first indicator."
             )
-        if not str(config.spark_conf.get("master", "local")).startswith("local"):
+        if config.names_cluster:
             warnings.append("sparkConf.master names a cluster, but training ran here. The model is the same.")
         return config
 

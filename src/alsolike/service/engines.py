@@ -188,7 +188,7 @@ def _check_places(settings: EngineSettings, engine_id: str, warnings: list[str])
             raise ConfigError("modelContainer is not a folder that the server can write to. Name one, or leave it out.")
     elif settings.model_container:
         warnings.append("modelContainer is not a local folder, so models are kept in the data folder.")
-    if not str(settings.spark_conf.get("master", "local")).startswith("local"):
+    if settings.names_cluster:
         warnings.append("sparkConf.master names a cluster, but training runs on the server's machine.")
 
 

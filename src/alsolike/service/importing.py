@@ -149,10 +149,8 @@ class Importer:
             yield change("$unset", dict.fromkeys(emptied))
 
     def _warn_of_unused(self, table: pl.DataFrame) -> None:
-        if self._to.algorithm:
-            counts = dict(table["name"].value_counts().sort("name").iter_rows())
-            if unused := counts.keys() - self._to.algorithm.events:
-                self._imported.read.warn(f"The config does not use the events {listed(sorted(unused))}.")
+        if self._to.algorithm and (unused := set(table["name"].unique()).difference(self._to.algorithm.events)):
+            self._imported.read.warn(f"The config does not use the events {listed(sorted(unused))}.")
 
     def _without(self, table: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
         kept = table.filter(~unwanted)

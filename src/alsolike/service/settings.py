@@ -4,8 +4,6 @@ from ipaddress import ip_address
 
 import msgspec
 
-PIO_EVENT_PORT, PIO_QUERY_PORT = 7070, 8000
-
 
 class ServerSettings(msgspec.Struct, frozen=True, kw_only=True):
     data: str

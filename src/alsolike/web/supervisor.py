@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from itertools import chain
 
-from alsolike.errors import AlsolikeError, ServerError, StoreError, shown
+from alsolike.errors import AlsolikeError, ServerError, StoreError, counted, shown
 from alsolike.service.access import ensure_admin
 from alsolike.service.children import Child, end_child, how_it_ended, start_child
 from alsolike.service.home import Home
@@ -77,11 +77,10 @@ class Supervisor:
 
     def _announce(self, hints: list[str]) -> None:
         settings = self._settings
-        workers = f"{settings.workers} worker{'s' * (settings.workers > 1)}"
         log.info("Data is in %s. Auth is %s.", self._home.path, "on" if settings.auth else "off")
         if settings.pio_ports:
             log.info("PredictionIO's ports are %d for events and %d for queries.", *settings.pio_ports)
-        log.info("Listening at %s with %s.", settings.url, workers)
+        log.info("Listening at %s with %s.", settings.url, counted(settings.workers, "worker"))
         if settings.engine not in (None, *(engine.id for engine in self._store.engines.all())):
             log.warning("There is no engine %s yet, so /queries.json answers with 404.", shown(settings.engine))
         for hint in hints:
